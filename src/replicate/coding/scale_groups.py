@@ -1,0 +1,40 @@
+"""Scale coding is one idea: a function from scales, and perhaps the box, to groups (Khan et al., section 3)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from replicate.errors import ReplicateError
+
+THRESHOLDS = (1.15, 1.85)  # the paper gives none; these put 7 of its 21 scales in each group
+
+
+def scale_groups(scales: ArrayLike, thresholds: Sequence[float] = THRESHOLDS) -> NDArray:
+    """The group of each scale, from 0 to len(thresholds). A scale on a threshold goes below it (section 3.2).
+
+    No thresholds give one group: the scale-invariant coding of section 3.1.
+    """
+    if (np.diff(thresholds) <= 0).any():
+        raise ReplicateError(f"thresholds must increase, but are {tuple(thresholds)}")
+    # Rounding keeps 0.5 + 0.1 * 7 from landing above a threshold of 1.2.
+    return np.searchsorted(np.round(thresholds, 9), np.round(np.asarray(scales, np.float64), 9), side="left")
+
+
+def relative_scales(scales: ArrayLike, box_sizes: ArrayLike, mean_box_size: ArrayLike) -> NDArray:
+    """s (B_w + B_h) / (mean w + mean h) of section 3.3: scales (M,) and box sizes (..., 2) give (..., M)."""
+    return np.multiply.outer(np.sum(box_sizes, axis=-1) / np.sum(mean_box_size), scales)
+
+
+def even_thresholds(scales: Sequence[float], partitions: int) -> tuple[float, ...]:
+    """Thresholds that cut the scales into runs of nearly equal length (section 3.4)."""
+    if not 1 <= partitions <= len(scales):
+        raise ReplicateError(f"{len(scales)} scales allow 1 to {len(scales)} partitions, not {partitions}")
+    ordered = sorted(scales)
+    cuts = (int(group * len(ordered) / partitions + 0.5) for group in range(1, partitions))
+    return tuple(round((ordered[cut - 1] + ordered[cut]) / 2, 9) for cut in cuts)
+
+
+def pool_groups(per_scale: NDArray, groups: NDArray, count: int) -> NDArray:
+    """The sums of Equations 1 to 3: any additive code (M, ...) with groups (M,) gives (count, ...)."""
+    return np.stack([per_scale[groups == group].sum(axis=0) for group in range(count)])

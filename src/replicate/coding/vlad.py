@@ -1,0 +1,46 @@
+"""VLAD with soft assignment (Li and Zhou, "The proposed MOP-CNN")."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from replicate.coding.normalise import improve
+from replicate.coding.words import fit_words, squared_distances
+
+
+class Codebook(NamedTuple):
+    """Centres (K, D), the squared width of the Gaussian kernel, and how many centres share a descriptor."""
+
+    centres: NDArray
+    variance: float
+    neighbours: int
+
+
+def fit_codebook(descriptors: NDArray, centres: int = 100, neighbours: int = 5, seed: int = 0) -> Codebook:
+    """k-means on descriptors (N, D), with a kernel as wide as the mean gap between the two closest centres' distances.
+
+    At that width a typical descriptor gives its second centre 0.6 of its first's share, whatever the data's units.
+    """
+    words = fit_words(descriptors, centres, seed)
+    closest = np.sort(squared_distances(descriptors, words), axis=1)[:, :2]
+    return Codebook(words, float(np.mean(closest[:, -1] - closest[:, 0])) or 1.0, min(neighbours, centres))
+
+
+def soft_assignments(descriptors: NDArray, codebook: Codebook) -> NDArray:
+    """Shares (N, K) that sum to 1 over each descriptor's nearest centres, and are 0 elsewhere."""
+    distances = squared_distances(descriptors, codebook.centres)
+    np.put_along_axis(distances, np.argsort(distances, axis=1)[:, codebook.neighbours :], np.inf, axis=1)
+    return softmax(-distances / (2 * codebook.variance), axis=1)
+
+
+def residual_sums(descriptors: NDArray, codebook: Codebook) -> NDArray:
+    """Each centre's weighted sum of (descriptor - centre), as (K, D). Like Fisher statistics, these add."""
+    shares = soft_assignments(descriptors, codebook)
+    return shares.T @ descriptors - shares.sum(axis=0)[:, None] * codebook.centres
+
+
+def vlad(descriptors: NDArray, codebook: Codebook) -> NDArray:
+    """The power- and L2-normalised vector (KD,) of descriptors (N, D)."""
+    return improve(residual_sums(descriptors, codebook).ravel())

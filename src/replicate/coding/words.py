@@ -1,0 +1,39 @@
+"""The hard-assignment bag of words from which Khan et al.'s section 3.1 starts."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
+
+from replicate.errors import ReplicateError
+
+
+def fit_words(descriptors: NDArray, count: int, seed: int = 0) -> NDArray:
+    """k-means centres (count, D) of descriptors (N, D)."""
+    if len(descriptors) < count:
+        raise ReplicateError(
+            f"{len(descriptors)} descriptors cannot fit {count} visual words: use more or larger training images"
+        )
+    # Threads add their partial sums in the order they finish, which would change the last bits from run to run.
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # duplicate descriptors leave a word unused: harmless
+        return KMeans(count, n_init=1, max_iter=100, random_state=seed).fit(descriptors).cluster_centers_
+
+
+def squared_distances(descriptors: NDArray, words: NDArray) -> NDArray:
+    """(N, K), from descriptors (N, D) to words (K, D)."""
+    x, w = np.asarray(descriptors, np.float64), np.asarray(words, np.float64)
+    return np.maximum(np.square(x).sum(axis=1)[:, None] - 2 * x @ w.T + np.square(w).sum(axis=1), 0)
+
+
+def nearest_word(descriptors: NDArray, words: NDArray) -> NDArray:
+    """The index (N,) of each descriptor's closest word."""
+    return squared_distances(descriptors, words).argmin(axis=1)
+
+
+def bag_of_words(descriptors: NDArray, words: NDArray) -> NDArray:
+    """Equation 1 with one-hot codes: how many descriptors (N, D) fall to each word (K, D), as (K,)."""
+    return np.bincount(nearest_word(descriptors, words), minlength=len(words))

@@ -1,0 +1,46 @@
+"""One reader a data set, each giving the same `Dataset`."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from replicate.datasets.dataset import Dataset
+from replicate.datasets.stanford40 import read_stanford40
+from replicate.datasets.sun397 import read_sun397
+from replicate.errors import ReplicateError
+
+# The folder under the data root, and the reader that takes it.
+READERS: dict[str, tuple[str, Callable[[Path], Dataset]]] = {
+    "stanford40": ("Stanford40", read_stanford40),
+    "sun397": ("SUN397", read_sun397),
+}
+
+
+def data_root(data: str | Path | None = None) -> Path | None:
+    """The given folder, or else `REPLICATE_DATA`, or None if neither is set."""
+    given = data or os.environ.get("REPLICATE_DATA")
+    if not given:
+        return None
+    root = Path(given).expanduser()
+    if not root.is_dir():
+        raise ReplicateError(f"{root} is not a folder: give the folder that holds the data sets")
+    return root
+
+
+def read_dataset(name: str, data: str | Path | None = None) -> Dataset:
+    """Read data set `name` from under the data root."""
+    if name not in READERS:
+        raise ReplicateError(f"unknown data set {name!r}: choose from {', '.join(READERS)}")
+    folder, reader = READERS[name]
+    root = data_root(data)
+    if root is None:
+        raise ReplicateError(f"no data root: give the folder that holds {folder}/ as --data or in REPLICATE_DATA")
+    if not (root / folder).is_dir():
+        raise ReplicateError(f"{root / folder} is missing: unpack the data set there, or give another data root")
+    return reader(root / folder)
+
+
+def find_dataset(name: str, data: str | Path | None = None) -> Dataset | None:
+    """As `read_dataset`, but None if there is no data root or this data set is not under it."""
+    root = data_root(data)
+    return read_dataset(name, root) if root and (root / READERS[name][0]).is_dir() else None

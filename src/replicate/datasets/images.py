@@ -1,0 +1,56 @@
+"""Opening images, and checking them before the long work starts."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from replicate.datasets.dataset import Box, Sample
+from replicate.errors import ReplicateError
+
+
+class Region(NamedTuple):
+    """A sample whose image is known to decode: its file, the SHA-256 of its content, its size and its box."""
+
+    image: Path
+    digest: str
+    image_size: tuple[int, int]
+    box: Box
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as image:
+            yield image
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise ReplicateError(f"cannot read the image {path} ({error}): replace it with a good copy") from error
+
+
+def open_image(path: Path) -> Image.Image:
+    """8-bit RGB, in the orientation as stored, to which the data sets' boxes refer. The extension plays no part."""
+    with _opened(path) as image:
+        if image.mode.startswith("I;16"):  # Pillow would clip these at 255
+            return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGB")
+        if image.has_transparency_data:
+            return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
+        return image.convert("RGB")
+
+
+def check_sample(sample: Sample) -> Region:
+    """Decode and hash the image, and see that the box meets it. With no box, the whole image is the box."""
+    with _opened(sample.image) as image:
+        width, height = image.size
+        image.draft(None, (1, 1))  # a JPEG is read to its end, but at an eighth of its size
+        image.load()
+        digest = hashlib.sha256(sample.image.read_bytes()).hexdigest()
+    box = sample.box or Box(0, 0, width, height)
+    if box.left >= width or box.top >= height or box.right <= 0 or box.bottom <= 0:
+        raise ReplicateError(
+            f"the box of {sample.image} lies outside its {width} x {height} pixels: correct its annotation"
+        )
+    return Region(sample.image, digest, (width, height), Box(*map(float, box)))

@@ -1,0 +1,1 @@
+"""Settings, the cached network pass, the runner and its records."""

@@ -1,0 +1,47 @@
+"""Which code and which machine made a result. Neither paths nor host names are kept."""
+
+import functools
+import json
+import platform
+import subprocess
+from importlib import metadata
+from pathlib import Path
+
+import cpuinfo
+import psutil
+import torch
+
+DISTRIBUTION = "replicate-scale"
+PACKAGES = ("numpy", "scipy", "pillow", "torch", "torchvision", "scikit-learn")
+
+
+def commit() -> str | None:
+    """The commit of the checkout or git install that is running, with `-dirty` if its source has changes."""
+
+    def git(*arguments: str) -> str:
+        package = Path(__file__).parents[1]
+        return subprocess.run(["git", *arguments], cwd=package, check=True, capture_output=True, text=True).stdout
+
+    try:
+        git("ls-files", "--error-unmatch", "__init__.py")  # an install may lie inside someone else's checkout
+        return git("rev-parse", "HEAD").strip() + ("-dirty" if git("status", "--porcelain", ".") else "")
+    except (OSError, subprocess.CalledProcessError):
+        installs = (found.read_text("direct_url.json") for found in metadata.distributions(name=DISTRIBUTION))
+        return json.loads(next(installs, None) or "{}").get("vcs_info", {}).get("commit_id")
+
+
+def versions() -> dict[str, str]:
+    """Python, and the packages that the numbers depend on."""
+    return {"python": platform.python_version()} | {package: metadata.version(package) for package in PACKAGES}
+
+
+@functools.cache
+def hardware(device: torch.device | None = None) -> dict[str, str | int]:
+    """The processor, the threads in use, the memory and, if it was used, the GPU."""
+    found: dict[str, str | int] = {
+        "processor": cpuinfo.get_cpu_info().get("brand_raw", platform.machine()),
+        "threads": torch.get_num_threads(),
+        "memory_gb": round(psutil.virtual_memory().total / 2**30),
+        "system": f"{platform.system()} {platform.machine()}",
+    }
+    return found | ({"gpu": torch.cuda.get_device_name(device)} if device and device.type == "cuda" else {})

@@ -1,0 +1,69 @@
+"""The two ways to run a backbone's convolutions: torch, which is the reference, and the Winograd kernel."""
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
+from torchvision.models.resnet import BasicBlock
+
+from replicate.features.winograd import WinogradConvolution, supports
+
+# Takes maps (H, W, C) of any sizes to maps.
+Stage = Callable[[Sequence[Tensor]], list[Tensor]]
+
+
+def _one_by_one(module: nn.Module, maps: Sequence[Tensor]) -> list[Tensor]:
+    # An (H, W, C) tensor seen as (1, C, H, W) is already in torch's faster channels_last layout.
+    return [module(x[None].permute(0, 3, 1, 2))[0].permute(1, 2, 0) for x in maps]
+
+
+def torch_stages(layers: nn.Sequential, device: torch.device) -> list[Stage]:
+    """The layers as they are, on any device."""
+    on_device = copy.deepcopy(layers).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return [partial(_one_by_one, on_device)]
+
+
+def winograd_stages(layers: nn.Sequential) -> list[Stage]:
+    """The same function on the CPU, with each 3x3 convolution, its ReLU and its pooling given to the kernel."""
+    modules = list(copy.deepcopy(layers))
+    stages: list[Stage] = []
+    stem, stride = None, 1
+    if len(modules) > 2 and _is_stem(modules[0]) and isinstance(modules[1], nn.ReLU) and supports(modules[2]):
+        stem, modules = modules[0], modules[2:]
+    while modules:
+        module = modules.pop(0)
+        if supports(module):
+            relu = bool(modules) and isinstance(modules[0], nn.ReLU)
+            pool = relu and len(modules) > 1 and _halves(modules[1])
+            del modules[: relu + pool]
+            # Large tiles save more products, but on the small last maps they mostly cover padding.
+            stages.append(WinogradConvolution(module, 6 if stride < 16 else 4, relu, pool, stem).on_maps)
+            stem, stride = None, stride << pool
+        else:
+            for block in list(module.modules()):
+                if isinstance(block, BasicBlock):
+                    _convert_block(block)
+            stages.append(partial(_one_by_one, module.to(memory_format=torch.channels_last)))
+    return stages
+
+
+def _is_stem(module: nn.Module) -> bool:
+    return (
+        isinstance(module, nn.Conv2d)
+        and module.weight.shape == (64, 3, 3, 3)
+        and module.stride == module.padding == (1, 1)
+    )
+
+
+def _halves(module: nn.Module) -> bool:
+    return isinstance(module, nn.MaxPool2d) and (module.kernel_size, module.stride, module.padding) == (2, 2, 0)
+
+
+def _convert_block(block: BasicBlock) -> None:
+    for conv, norm in (("conv1", "bn1"), ("conv2", "bn2")):
+        fused = fuse_conv_bn_eval(getattr(block, conv), getattr(block, norm))
+        setattr(block, conv, WinogradConvolution(fused, tile=4) if supports(fused) else fused)
+        setattr(block, norm, nn.Identity())

@@ -1,0 +1,123 @@
+"""A backbone on a device, ready to turn images (H, W, 3), from 0 to 255, into activations."""
+
+import copy
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from replicate.errors import ReplicateError
+from replicate.features import winograd
+from replicate.features.backbones import Backbone, load_backbone
+from replicate.features.engines import Stage, torch_stages, winograd_stages
+from replicate.features.pyramid import resize, zoom
+
+ENGINES = ("auto", "winograd", "torch")
+MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's, as in training
+INPUT_SIDE = 224
+PACK_PIXELS = 1_000_000  # small images go through a layer together, up to this size
+MAX_PIXELS = 16_000_000  # of one zoomed crop: about 3 GB of activations in the Winograd engine
+
+
+class Network:
+    """Safe to call from several threads at once. `backbone` is a name, a weights file or a loaded `Backbone`."""
+
+    def __init__(
+        self, backbone: str | Backbone, layer: str | None = None, device: str = "auto", engine: str = "auto"
+    ) -> None:
+        self.device = _choose_device(device)
+        self.engine = _choose_engine(engine, self.device)
+        self.backbone = backbone if isinstance(backbone, Backbone) else load_backbone(backbone, layer)
+        self._trunk, self._tail = (
+            winograd_stages(layers) if self.engine == "winograd" else torch_stages(layers, self.device)
+            for layers in (self.backbone.trunk, self.backbone.tail)
+        )
+        head = self.backbone.head
+        self.head = head if self.device.type == "cpu" else copy.deepcopy(head).to(self.device)
+        self._gain = 1 / (255 * torch.tensor(DEVIATION, device=self.device))
+        self._shift = -torch.tensor(MEAN, device=self.device) / torch.tensor(DEVIATION, device=self.device)
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """All about this network that its outputs depend on."""
+        return {
+            "architecture": self.backbone.name,
+            "layer": self.backbone.layer,
+            "weights_sha256": self.backbone.digest,
+            "engine": self.engine,
+            "device": self.device.type,
+            "precision": "float32",
+        }
+
+    @property
+    def workers(self) -> int:
+        """How many threads should call at once: the kernel uses one core a call, where torch spreads a call."""
+        return torch.get_num_threads() if self.engine == "winograd" else 1
+
+    def descriptors(self, pixels: Tensor, scales: Sequence[float]) -> list[Tensor]:
+        """A map (h, w, C) of local descriptors for each zoom (Khan et al., section 4). Too small a crop has none."""
+        pixels = pixels.to(self.device)
+        return self._run(self._trunk, (zoom(pixels, scale) for scale in scales))
+
+    def last_maps(self, images: Iterable[Tensor]) -> list[Tensor]:
+        """The map (h, w, C) that the head pools, for each image at its own size."""
+        return self._run(self._trunk + self._tail, images)
+
+    def fully_connected(self, images: Iterable[Tensor], layer: int) -> Tensor:
+        """fc6 or fc7 after its ReLU (N, 4096), or a ResNet's pooled feature, of images warped to 224 x 224."""
+        maps = self.last_maps(resize(image.to(self.device), INPUT_SIDE, INPUT_SIDE) for image in images)
+        return self.head(self.head.pool(torch.stack(maps).permute(0, 3, 1, 2)), layer)
+
+    def _run(self, stages: list[Stage], images: Iterable[Tensor]) -> list[Tensor]:
+        results = []
+        for pack in _packs(images):
+            shapes = [tuple(map(self.backbone.cells, image.shape[:2])) for image in pack]
+            maps = [
+                torch.addcmul(self._shift, image.to(self.device), self._gain).contiguous()
+                for image, shape in zip(pack, shapes, strict=True)
+                if all(shape)
+            ]
+            for stage in stages:
+                maps = stage(maps)
+            for shape in shapes:
+                results.append(maps.pop(0) if all(shape) else self._gain.new_empty(*shape, self.backbone.channels))
+        return results
+
+
+def _packs(images: Iterable[Tensor]) -> Iterator[list[Tensor]]:
+    pack: list[Tensor] = []
+    for image in images:
+        if pack and sum(x.shape[0] * x.shape[1] for x in (*pack, image)) > PACK_PIXELS:
+            yield pack
+            pack = []
+        pack.append(image)
+    yield pack
+
+
+def _choose_device(name: str) -> torch.device:
+    try:
+        device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ReplicateError(f"torch cannot use the device {name!r} here: choose another, such as cpu") from error
+    if device.type == "cuda":
+        torch.backends.cudnn.allow_tf32 = False  # on by default, and good to three digits only
+    return device
+
+
+def _choose_engine(name: str, device: torch.device) -> str:
+    if name not in ENGINES:
+        raise ReplicateError(f"unknown engine {name!r}: choose from {', '.join(ENGINES)}")
+    if name == "winograd" and device.type != "cpu":
+        raise ReplicateError("the winograd engine runs on the CPU only: use the device cpu or the engine torch")
+    if name == "torch" or device.type != "cpu":
+        return "torch"
+    try:
+        winograd.kernel()
+    except ReplicateError as error:
+        if name == "winograd":
+            raise
+        logging.getLogger(__name__).warning("Using torch, which is several times slower: %s", error)
+        return "torch"
+    return "winograd"

@@ -1,0 +1,65 @@
+"""Spatial pyramid pooling, and the fully connected layers after it (Li and Zhou, "Detail of the technology")."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import adaptive_max_pool2d, dropout
+
+
+def bin_edges(cells: int, bins: int) -> list[tuple[int, int]]:
+    """Bin i of n over L cells spans floor(iL/n) to ceil((i+1)L/n): always n bins, none empty, no cell left out."""
+    return [(i * cells // bins, -(-(i + 1) * cells // bins)) for i in range(bins)]
+
+
+def spatial_pyramid_pool(maps: Tensor, bins: Sequence[int]) -> Tensor:
+    """The maximum in each bin of each level: maps (N, C, H, W) of any size give (N, C * sum(n^2)).
+
+    torch's adaptive pooling uses the bins of `bin_edges`. Levels are joined in order, each flattened as (C, n, n).
+    """
+    return torch.cat([adaptive_max_pool2d(maps, n).flatten(1) for n in bins], dim=1)
+
+
+class PyramidHead(nn.Module):
+    """The SPP layer, fc6 and fc7. With bins (7,) on a 14 x 14 map this is VGG's own pool5, fc6 and fc7."""
+
+    def __init__(self, channels: int, bins: Sequence[int], width: int = 4096) -> None:
+        super().__init__()
+        self.channels, self.bins = channels, tuple(bins)
+        self.fc6 = nn.Linear(channels * sum(n * n for n in bins), width)
+        self.fc7 = nn.Linear(width, width)
+
+    def pool(self, maps: Tensor) -> Tensor:
+        """(N, C, H, W) to fc6's input."""
+        return spatial_pyramid_pool(maps, self.bins)
+
+    def forward(self, pooled: Tensor, layer: int = 7) -> Tensor:
+        """The activations (N, width) of fc6 or fc7 after its ReLU."""
+        fc6 = dropout(self.fc6(pooled).relu(), training=self.training)
+        return fc6 if layer == 6 else dropout(self.fc7(fc6).relu(), training=self.training)
+
+    def with_bins(self, bins: Sequence[int]) -> "PyramidHead":
+        """A copy for another pyramid. Levels that it shares keep their weights, and new ones start at zero."""
+        state = {name: value.clone() for name, value in self.state_dict().items() if name != "fc6.weight"}
+        weight = self.fc6.weight.detach()
+        levels = dict(zip(self.bins, weight.split([self.channels * n * n for n in self.bins], dim=1), strict=True))
+        columns = [levels[n] if n in levels else weight.new_zeros(len(weight), self.channels * n * n) for n in bins]
+        with torch.device("meta"):
+            head = PyramidHead(self.channels, bins, len(weight))
+        head.load_state_dict(state | {"fc6.weight": torch.cat(columns, dim=1)}, assign=True)
+        return head.train(self.training)
+
+
+class AverageHead(nn.Module):
+    """For a network with no hidden fully connected layers, such as ResNet: its pooled feature stands for both."""
+
+    def pool(self, maps: Tensor) -> Tensor:
+        """(N, C, H, W) to (N, C)."""
+        return maps.mean(dim=(2, 3))
+
+    def forward(self, pooled: Tensor, layer: int = 7) -> Tensor:
+        """Unchanged."""
+        return pooled
+
+
+Head = PyramidHead | AverageHead

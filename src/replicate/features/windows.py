@@ -1,0 +1,49 @@
+"""Windows on an image and on its feature map (Li and Zhou, "Mapping a Window in image domain to Feature Maps")."""
+
+import math
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class Window(NamedTuple):
+    """Columns left <= x < right and rows top <= y < bottom, in pixels or in cells."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    def of(self, array: Tensor) -> Tensor:
+        """This part of an image or a map (H, W, C)."""
+        return array[self.top : self.bottom, self.left : self.right]
+
+
+class Geometry(NamedTuple):
+    """Cell j of a feature map has a receptive field `field` pixels wide, centred on pixel stride * j + offset."""
+
+    stride: int
+    offset: float
+    field: int
+
+    def nearest_cell(self, pixel: int, cells: int) -> int:
+        """The cell, of `cells`, whose receptive field is centred closest to a pixel."""
+        return min(max(math.floor((pixel - self.offset) / self.stride + 0.5), 0), cells - 1)
+
+    def on_map(self, window: Window, rows: int, columns: int) -> Window:
+        """A window in pixels as a window in cells: each corner goes to its nearest cell."""
+        return Window(
+            self.nearest_cell(window.left, columns),
+            self.nearest_cell(window.top, rows),
+            self.nearest_cell(window.right - 1, columns) + 1,
+            self.nearest_cell(window.bottom - 1, rows) + 1,
+        )
+
+
+def patch_grid(height: int, width: int, size: int, stride: int) -> list[Window]:
+    """Every square patch that fits at this stride, row by row."""
+    return [
+        Window(left, top, left + size, top + size)
+        for top in range(0, height - size + 1, stride)
+        for left in range(0, width - size + 1, stride)
+    ]

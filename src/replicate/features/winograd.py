@@ -1,0 +1,134 @@
+"""Python's side of winograd.c: compile it for this processor, lay out the filters, and call it."""
+
+import ctypes
+import functools
+import hashlib
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from replicate.errors import ReplicateError
+from replicate.storage import cache_root, replacing
+
+SOURCE = Path(__file__).with_name("winograd.c")
+FLAGS = ("-O2", "-march=native", "-ffp-contract=fast")
+
+# Lavin and Gray's G for each tile size, scaled to match the transforms in winograd.c.
+FILTER_TRANSFORMS = {
+    4: np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24,
+    6: np.array(
+        [[180, 0, 0], [-40, -40, -40], [-40, 40, -40], [2, 4, 8], [2, -4, 8], [4, 2, 1], [4, -2, 1], [0, 0, 180]]
+    )
+    / 180,
+}
+
+
+class _Map(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_ssize_t) for name in ("input", "output", "height", "width")]
+
+
+class _Layer(ctypes.Structure):
+    _fields_ = [
+        (name, ctypes.c_ssize_t)
+        for name in ("filters", "bias", "stem", "inputs", "outputs", "m", "block", "relu", "pool")
+    ]
+
+
+@functools.cache
+def kernel() -> ctypes.CDLL:
+    """The compiled kernel, built on first use with `$CC` or `cc`."""
+    compiler = [*shlex.split(os.environ.get("CC") or "cc"), *FLAGS]
+    try:
+        # The macros name the instruction set, so machines that share a cache folder each get their own build.
+        macros = subprocess.run([*compiler, "-dM", "-E", SOURCE], check=True, capture_output=True).stdout
+        key = hashlib.sha256(macros + SOURCE.read_bytes() + " ".join(compiler).encode()).hexdigest()[:16]
+        library = cache_root() / "kernels" / f"winograd-{key}.so"
+        if not library.exists():
+            with replacing(library) as partial:
+                subprocess.run([*compiler, "-shared", "-fPIC", SOURCE, "-o", partial], check=True, capture_output=True)
+        compiled = ctypes.CDLL(str(library))
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise ReplicateError(
+            f"cannot compile {SOURCE.name} with {compiler[0]}: install GCC or Clang, or name one in CC"
+        ) from error
+    compiled.workspace_size.restype = ctypes.c_ssize_t
+    return compiled
+
+
+def _empty(*shape: int) -> Tensor:
+    """Uninitialised floats on a cache line. NumPy asks for huge pages, which saves most of the page faults."""
+    size = int(np.prod(shape))
+    memory = np.empty(size + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    return torch.from_numpy(memory[start : start + size]).view(shape)
+
+
+def supports(module: nn.Module) -> bool:
+    """Whether `module` is a convolution that `WinogradConvolution` can take over."""
+    return (
+        isinstance(module, nn.Conv2d)
+        and (module.kernel_size, module.stride, module.padding, module.dilation) == ((3, 3), (1, 1), (1, 1), (1, 1))
+        and (module.groups, module.padding_mode) == (1, "zeros")
+        and module.in_channels % 16 == module.out_channels % 64 == 0
+        and module.in_channels <= 2048
+    )
+
+
+class WinogradConvolution(nn.Module):
+    """A 3x3 convolution, optionally fused with a ReLU and a 2x2 max pool after it.
+
+    `stem` is a 3x3 convolution from RGB to 64 channels that runs first, with its own ReLU. `tile` is 4 or 6.
+    """
+
+    def __init__(
+        self, conv: nn.Conv2d, tile: int, relu: bool = False, pool: bool = False, stem: nn.Conv2d | None = None
+    ) -> None:
+        super().__init__()
+        outputs, inputs = conv.weight.shape[:2]
+        panel = kernel().panel_width()
+        transform = torch.from_numpy(np.kron(FILTER_TRANSFORMS[tile], FILTER_TRANSFORMS[tile])).float()
+        weights = conv.weight.detach().reshape(outputs // panel, panel, inputs, 9).permute(3, 0, 2, 1).reshape(9, -1)
+        self.filters = torch.mm(transform, weights, out=_empty(len(transform), inputs * outputs))
+        self.bias = _bias(conv)
+        self.stem = None
+        if stem is not None:
+            self.stem = torch.cat([stem.weight.detach().permute(2, 3, 1, 0).reshape(27, 64), _bias(stem)[None]])
+        self.channels = inputs if stem is None else 3
+        # Wide layers need many tiles a block to pay for reading their filters; narrow ones stay in the cache.
+        block = 24 if outputs <= 64 else 96
+        stem_address = 0 if self.stem is None else self.stem.data_ptr()
+        self.layer = _Layer(
+            self.filters.data_ptr(), self.bias.data_ptr(), stem_address, inputs, outputs, tile, block, relu, pool
+        )
+
+    def on_maps(self, maps: Sequence[Tensor]) -> list[Tensor]:
+        """Maps (H, W, C) of any sizes, which share one reading of the filters. Releases the GIL."""
+        layer = self.layer
+        inputs = [x.contiguous() for x in maps]
+        if any(x.dtype != torch.float32 or x.shape[2:] != (self.channels,) or not x.is_cpu for x in inputs):
+            raise ValueError(f"expected float32 maps (H, W, {self.channels}) on the CPU")
+        outputs = [_empty(x.shape[0] >> layer.pool, x.shape[1] >> layer.pool, layer.outputs) for x in inputs]
+        pairs = [_Map(x.data_ptr(), y.data_ptr(), *x.shape[:2]) for x, y in zip(inputs, outputs, strict=True)]
+        workspace = _empty(kernel().workspace_size(ctypes.byref(layer)))
+        kernel().convolve(
+            ctypes.byref(layer),
+            (_Map * len(pairs))(*pairs),
+            ctypes.c_ssize_t(len(pairs)),
+            ctypes.c_void_p(workspace.data_ptr()),
+        )
+        return outputs
+
+    def forward(self, batch: Tensor) -> Tensor:
+        """(N, C, H, W), as the convolution that it replaces."""
+        outputs = self.on_maps(batch.permute(0, 2, 3, 1).unbind())
+        return (outputs[0][None] if len(outputs) == 1 else torch.stack(outputs)).permute(0, 3, 1, 2)
+
+
+def _bias(conv: nn.Conv2d) -> Tensor:
+    return torch.zeros(conv.out_channels) if conv.bias is None else conv.bias.detach().clone()
