@@ -1,12 +1,15 @@
 """Where cached files live, and how to write one so that a crash never leaves half of it."""
 
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
+
+from replicate.errors import ReplicateError
 
 
 def cache_root() -> Path:
@@ -24,3 +27,19 @@ def replacing(target: Path) -> Iterator[Path]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_writable(folder: Path) -> None:
+    """Create an output folder, or say why not, before the long work starts."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise ReplicateError(f"cannot write to {folder} ({error.strerror}): choose another folder") from error
+
+
+def check_new(path: Path) -> None:
+    """Refuse to replace a file that took long to make, or to start on one that could not be written."""
+    if path.exists():
+        raise ReplicateError(f"{path} exists: choose another name, or delete it")
+    check_writable(path.parent)

@@ -23,7 +23,7 @@ def scale_groups(scales: ArrayLike, thresholds: Sequence[float] = THRESHOLDS) ->
 
 def relative_scales(scales: ArrayLike, box_sizes: ArrayLike, mean_box_size: ArrayLike) -> NDArray:
     """s (B_w + B_h) / (mean w + mean h) of section 3.3: scales (M,) and box sizes (..., 2) give (..., M)."""
-    return np.multiply.outer(np.sum(box_sizes, axis=-1) / np.sum(mean_box_size), scales)
+    return np.multiply.outer(np.asarray(box_sizes).sum(axis=-1) / np.asarray(mean_box_size).sum(), scales)
 
 
 def even_thresholds(scales: Sequence[float], partitions: int) -> tuple[float, ...]:

@@ -11,6 +11,7 @@ from PIL import Image
 
 from replicate.datasets.dataset import Box, Sample
 from replicate.errors import ReplicateError
+from replicate.storage import cache_root, replacing
 
 
 class Region(NamedTuple):
@@ -39,6 +40,15 @@ def open_image(path: Path) -> Image.Image:
         if image.has_transparency_data:
             return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
         return image.convert("RGB")
+
+
+def save_generated(picture: Image.Image) -> Path:
+    """Keep a picture that we made in the cache, losslessly, so that it can be a sample like any other."""
+    name = hashlib.sha256(f"{picture.size}".encode() + picture.tobytes()).hexdigest()[:32]
+    path = cache_root() / "generated" / f"{name}.png"
+    with replacing(path) as partial:
+        picture.save(partial, compress_level=1)
+    return path
 
 
 def check_sample(sample: Sample) -> Region:

@@ -48,3 +48,9 @@ def resampled(
     for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
         values.append(measured(rng.multinomial(len(names), uniform, RESAMPLES_AT_ONCE)))
     return np.concatenate(values)
+
+
+def mean_interval(values: NDArray, seed: int = 0) -> Interval:
+    """Of the mean of one value (n,) an image."""
+    draws = np.random.default_rng(seed).choice(values, (RESAMPLES, len(values)))
+    return Interval.of(np.concatenate([[np.mean(values)], draws.mean(axis=1)]))

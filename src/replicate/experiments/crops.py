@@ -3,12 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
-from replicate.datasets.images import Region, open_image
+from replicate.datasets.dataset import Sample
+from replicate.datasets.images import Region, check_sample, open_image
 from replicate.experiments.parallel import each
 from replicate.features.network import Network
 from replicate.features.pyramid import crop, grow
+
+
+def check_samples(samples: Sequence[Sample]) -> list[Region]:
+    """Decode every image once, so that a bad one is named before the long work starts."""
+    return list(each(check_sample, samples, "Checking images", torch.get_num_threads()))
 
 
 @dataclass(frozen=True)

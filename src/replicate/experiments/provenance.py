@@ -1,5 +1,6 @@
 """Which code and which machine made a result. Neither paths nor host names are kept."""
 
+import datetime
 import functools
 import json
 import platform
@@ -33,6 +34,12 @@ def commit() -> str | None:
 def versions() -> dict[str, str]:
     """Python, and the packages that the numbers depend on."""
     return {"python": platform.python_version()} | {package: metadata.version(package) for package in PACKAGES}
+
+
+def stamp() -> dict[str, object]:
+    """The date, commit, versions and hardware, for the top of a measurement."""
+    today = datetime.datetime.now(datetime.UTC).date().isoformat()
+    return {"date": today, "commit": commit(), "versions": versions(), "hardware": hardware()}
 
 
 @functools.cache

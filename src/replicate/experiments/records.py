@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from replicate.datasets.dataset import Counts
 from replicate.errors import ReplicateError
 from replicate.experiments.settings import Experiment, first_problem
-from replicate.storage import replacing
+from replicate.storage import check_writable, replacing
 
 FORMAT_VERSION = 1
 
@@ -114,8 +113,4 @@ def check_destination(folder: Path, experiment: Experiment, fingerprint: str) ->
         earlier = _read_run(folder / "run.json")
         if (earlier.experiment, earlier.data.fingerprint) != (experiment, fingerprint):
             raise ReplicateError(f"{folder} holds the record of a different run: choose another folder, or delete it")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise ReplicateError(f"cannot write to {folder} ({error.strerror}): choose another folder") from error
+    check_writable(folder)

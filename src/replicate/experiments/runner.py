@@ -2,20 +2,19 @@
 
 import datetime
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from replicate.datasets.dataset import Dataset
-from replicate.datasets.images import check_sample
+from replicate.datasets.images import Region
 from replicate.errors import ReplicateError
 from replicate.evaluation.metrics import per_class
 from replicate.experiments import provenance
 from replicate.experiments.cache import digest
-from replicate.experiments.crops import Crops
-from replicate.experiments.parallel import each
+from replicate.experiments.crops import Crops, check_samples
 from replicate.experiments.records import DataSummary, Metrics, Record, Run, check_destination
 from replicate.experiments.settings import FISHER_METHODS, LI_METHODS, TRAINED_METHODS, Experiment
 from replicate.experiments.split_run import SplitRun
@@ -36,10 +35,10 @@ def run(
         dataset = dataset.subset(*experiment.subset)
     dataset.check_splits()
     network = Network(experiment.backbone, experiment.layer, device, engine)
-    regions = list(each(check_sample, dataset.samples, "Checking images", torch.get_num_threads()))
+    regions = check_samples(dataset.samples)
     crops = Crops(network, regions, experiment.growth)
     _check_feasible(experiment, crops)
-    data = _summarise(dataset, crops)
+    data = summarise(dataset, regions)
     # A record names a local weights file without its folder; its hash is in `network`.
     stored = experiment.model_copy(update={"backbone": Path(experiment.backbone).name})
     if out:
@@ -101,21 +100,22 @@ def _check_feasible(experiment: Experiment, crops: Crops) -> None:
                 )
 
 
-def _summarise(dataset: Dataset, crops: Crops) -> DataSummary:
+def summarise(dataset: Dataset, regions: Sequence[Region]) -> DataSummary:
+    """What a record says of its data."""
     official = dataset.official
     return DataSummary(
         extent="generated" if official is None else "complete" if dataset.counts == official else "subset",
         classes=list(dataset.classes),
         counts=dataset.counts._asdict(),
         official=official._asdict() if official else None,
-        fingerprint=digest([(region.digest, region.box) for region in crops.regions], dataset.labels, dataset.splits),
+        fingerprint=digest([(region.digest, region.box) for region in regions], dataset.labels, dataset.splits),
     )
 
 
 def _measure(arrays: dict[str, NDArray], variant: str, splits: int) -> Metrics:
     """From the float16 scores as stored, so that the book's tables agree with `run.json` to the digit."""
     pairs = [(arrays[f"{split}/labels"], arrays[f"{split}/scores/{variant}"]) for split in range(1, splits + 1)]
-    maps, accuracies = ([per_class(measure, *pair).mean() for pair in pairs] for measure in ("map", "accuracy"))
+    maps, accuracies = ([float(per_class(measure, *pair).mean()) for pair in pairs] for measure in ("map", "accuracy"))
     return Metrics(
         map=float(np.mean(maps)), accuracy=float(np.mean(accuracies)), map_by_split=maps, accuracy_by_split=accuracies
     )

@@ -111,6 +111,13 @@ class Experiment(_Value):
         return list(dict.fromkeys(leaf for variant in self.variants.values() for leaf in variant.classifiers()))
 
 
+def profile_settings(profile: str) -> dict[str, Any]:
+    """The fields of `Experiment` that a profile sets."""
+    if profile not in PROFILES:
+        raise ReplicateError(f"unknown profile {profile!r}: choose from {', '.join(PROFILES)}")
+    return PROFILES[profile]
+
+
 def make_experiment(
     dataset: Dataset,
     profile: str = "paper",
@@ -125,12 +132,12 @@ def make_experiment(
     Each number T of `partitions` adds the variant `absolute-T`. Each of Li and Zhou's methods brings its levels
     alone, as `METHOD-level1` to `METHOD-level3`.
     """
-    if profile not in PROFILES:
-        raise ReplicateError(f"unknown profile {profile!r}: choose from {', '.join(PROFILES)}")
     scenes = dataset.name == "sun397"
     # Partial copies of SUN397 circulate shrunk, by an amount that depends on the class.
     partial = scenes and dataset.official is not None and dataset.counts.train < dataset.official.train
-    fields = PROFILES[profile] | {"layout": PatchLayout(keep_aspect=keep_aspect, shrink=256 if partial else 0)}
+    fields: dict[str, Any] = profile_settings(profile) | {
+        "layout": PatchLayout(keep_aspect=keep_aspect, shrink=256 if partial else 0)
+    }
     if scenes and profile == "paper":
         fields["backbone"] = "vgg16"  # Li and Zhou's own weights were never published
     fields |= {name: value for name, value in settings.items() if value is not None}
@@ -145,7 +152,7 @@ def make_experiment(
         for count in partitions or ():
             cuts = even_thresholds(fields["scales"], count)
             variants[f"absolute-{count}"] = Variant(method="absolute", thresholds=cuts)
-        return Experiment(dataset=dataset.name, profile=profile, **({"variants": variants} | fields))
+        return Experiment.model_validate({"dataset": dataset.name, "profile": profile, "variants": variants} | fields)
     except pydantic.ValidationError as error:
         raise ReplicateError(f"bad setting: {first_problem(error)}") from error
 

@@ -1,8 +1,8 @@
 """All that is fitted on one split: vocabularies, heads, codebooks and SVMs. Nothing here outlives its split."""
 
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
@@ -32,7 +32,7 @@ class SplitRun:
         self.mean_box_size = np.mean([crops.regions[sample].box.size for sample in split.train], axis=0)
         self.fitted: dict[str, Any] = {"mean_box_size": self.mean_box_size.tolist()}
         self.mixtures: dict[str, NDArray] = {}
-        self.seconds: Counter[str] = Counter()
+        self.seconds: dict[str, float] = defaultdict(float)
 
     def scores(self) -> dict[str, NDArray]:
         """Test scores (n, C) for each of the experiment's variants."""
@@ -42,13 +42,14 @@ class SplitRun:
             variants = [variant for variant in classifiers if variant.method == method]
             for variant, blocks in zip(variants, self._blocks(method, variants), strict=True):
                 with self._timing("coding and SVMs"):
-                    scores[variant] = self._classify(method, blocks)
+                    scores[variant] = self.classify(method, blocks)
         return {
             name: np.sum([scores[part] for part in variant.classifiers()], axis=0)
             for name, variant in self.experiment.variants.items()
         }
 
-    def _classify(self, method: str, blocks: Iterator[NDArray]) -> NDArray:
+    def classify(self, method: str, blocks: Iterable[NDArray]) -> NDArray:
+        """Test scores (n, C) from the blocks (samples, d) of a vector, with the SVM of the method's paper."""
         count = len(self.split.train)
         if method in LI_METHODS:  # three unit vectors side by side, and a penalty in the mean-loss form
             gram, c = gram_matrix(blocks, count, unit_length=False), 1 / (count * self.experiment.mop_regularisation)
@@ -64,13 +65,16 @@ class SplitRun:
             with self._timing("network: fc"):
                 features = np.stack(list(self.crops.each(partial(fc_feature, self.crops), self.samples, "FC features")))
             return [iter([unit_length(features)]) for _ in variants]
+        levels = self.mop_levels(method, {level for variant in variants for level in variant.levels})
+        return [iter([levels[level] for level in variant.levels]) for variant in variants]
+
+    def mop_levels(self, method: str, levels: Iterable[int]) -> dict[int, NDArray]:
+        """Unit vectors (samples, d) for each of some levels of a MOP method."""
         patches = self._patches(method)
         with self._timing(f"network: {method}"):
             self.crops.visit(patches, self.samples, f"Patches for {method}")
         with self._timing("VLAD and PCA"):
-            wanted = sorted({level for variant in variants for level in variant.levels})
-            levels = {level: self._pooled(method, patches, level) for level in wanted}
-        return [iter([levels[level] for level in variant.levels]) for variant in variants]
+            return {level: self._pooled(method, patches, level) for level in sorted(levels)}
 
     @cached_property
     def _fisher(self) -> FisherFeatures:
@@ -115,4 +119,4 @@ class SplitRun:
     def _timing(self, stage: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self.seconds.update({stage: time.perf_counter() - start})  # type: ignore[dict-item]
+        self.seconds[stage] += time.perf_counter() - start

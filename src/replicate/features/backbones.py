@@ -68,6 +68,8 @@ def load_backbone(backbone: str, layer: str | None = None) -> Backbone:
     except (KeyError, RuntimeError) as error:
         raise ReplicateError(f"{path} does not fit the network: give weights of {', '.join(LAYERS)}") from error
     layer = layer or next(iter(LAYERS[name]))
+    if layer == "stride16":  # whichever layer is as dense as the paper's
+        layer = next(found for found, (_, geometry) in LAYERS[name].items() if geometry.stride == 16)
     if layer not in LAYERS[name]:
         raise ReplicateError(f"{name} has no layer {layer!r}: choose from {', '.join(LAYERS[name])}")
     for part in (convolutions, head):

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeGuard
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +21,7 @@ def _one_by_one(module: nn.Module, maps: Sequence[Tensor]) -> list[Tensor]:
     return [module(x[None].permute(0, 3, 1, 2))[0].permute(1, 2, 0) for x in maps]
 
 
-def torch_stages(layers: nn.Sequential, device: torch.device) -> list[Stage]:
+def torch_stages(layers: nn.Module, device: torch.device) -> list[Stage]:
     """The layers as they are, on any device."""
     on_device = copy.deepcopy(layers).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return [partial(_one_by_one, on_device)]
@@ -30,7 +31,8 @@ def winograd_stages(layers: nn.Sequential) -> list[Stage]:
     """The same function on the CPU, with each 3x3 convolution, its ReLU and its pooling given to the kernel."""
     modules = list(copy.deepcopy(layers))
     stages: list[Stage] = []
-    stem, stride = None, 1
+    stem: nn.Conv2d | None = None
+    stride = 1
     if len(modules) > 2 and _is_stem(modules[0]) and isinstance(modules[1], nn.ReLU) and supports(modules[2]):
         stem, modules = modules[0], modules[2:]
     while modules:
@@ -40,17 +42,19 @@ def winograd_stages(layers: nn.Sequential) -> list[Stage]:
             pool = relu and len(modules) > 1 and _halves(modules[1])
             del modules[: relu + pool]
             # Large tiles save more products, but on the small last maps they mostly cover padding.
-            stages.append(WinogradConvolution(module, 6 if stride < 16 else 4, relu, pool, stem).on_maps)
+            convolution = WinogradConvolution(module, 6 if stride < 16 else 4, relu, pool, stem)
+            passed_on = bool(modules) and supports(modules[0])
+            stages.append(partial(convolution.on_maps, buffer=f"maps{len(stages) % 2}" if passed_on else None))
             stem, stride = None, stride << pool
         else:
             for block in list(module.modules()):
                 if isinstance(block, BasicBlock):
                     _convert_block(block)
-            stages.append(partial(_one_by_one, module.to(memory_format=torch.channels_last)))
+            stages += torch_stages(module, torch.device("cpu"))
     return stages
 
 
-def _is_stem(module: nn.Module) -> bool:
+def _is_stem(module: nn.Module) -> TypeGuard[nn.Conv2d]:
     return (
         isinstance(module, nn.Conv2d)
         and module.weight.shape == (64, 3, 3, 3)

@@ -26,7 +26,7 @@ class Network:
     def __init__(
         self, backbone: str | Backbone, layer: str | None = None, device: str = "auto", engine: str = "auto"
     ) -> None:
-        self.device = _choose_device(device)
+        self.device = choose_device(device)
         self.engine = _choose_engine(engine, self.device)
         self.backbone = backbone if isinstance(backbone, Backbone) else load_backbone(backbone, layer)
         self._trunk, self._tail = (
@@ -95,7 +95,8 @@ def _packs(images: Iterable[Tensor]) -> Iterator[list[Tensor]]:
     yield pack
 
 
-def _choose_device(name: str) -> torch.device:
+def choose_device(name: str) -> torch.device:
+    """A device that works here. "auto" is CUDA if there is one, and otherwise the CPU."""
     try:
         device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
         torch.zeros(1, device=device).cpu()

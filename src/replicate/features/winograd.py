@@ -3,11 +3,14 @@
 import ctypes
 import functools
 import hashlib
+import math
 import os
 import shlex
 import subprocess
+import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeGuard
 
 import numpy as np
 import torch
@@ -61,15 +64,25 @@ def kernel() -> ctypes.CDLL:
     return compiled
 
 
-def _empty(*shape: int) -> Tensor:
-    """Uninitialised floats on a cache line. NumPy asks for huge pages, which saves most of the page faults."""
-    size = int(np.prod(shape))
+def _aligned(size: int) -> Tensor:
+    """Uninitialised floats that start on a cache line. NumPy asks for huge pages, which torch does not."""
     memory = np.empty(size + 16, np.float32)
     start = -memory.ctypes.data % 64 // 4
-    return torch.from_numpy(memory[start : start + size]).view(shape)
+    return torch.from_numpy(memory[start : start + size])
 
 
-def supports(module: nn.Module) -> bool:
+_thread = threading.local()
+
+
+def _reused(name: str, size: int) -> Tensor:
+    """This thread's buffer `name`. Fresh memory for every layer would cost 7% of the time in page faults."""
+    buffers = vars(_thread)
+    if name not in buffers or len(buffers[name]) < size:
+        buffers[name] = _aligned(size)
+    return buffers[name][:size]
+
+
+def supports(module: nn.Module) -> TypeGuard[nn.Conv2d]:
     """Whether `module` is a convolution that `WinogradConvolution` can take over."""
     return (
         isinstance(module, nn.Conv2d)
@@ -94,7 +107,8 @@ class WinogradConvolution(nn.Module):
         panel = kernel().panel_width()
         transform = torch.from_numpy(np.kron(FILTER_TRANSFORMS[tile], FILTER_TRANSFORMS[tile])).float()
         weights = conv.weight.detach().reshape(outputs // panel, panel, inputs, 9).permute(3, 0, 2, 1).reshape(9, -1)
-        self.filters = torch.mm(transform, weights, out=_empty(len(transform), inputs * outputs))
+        self.filters = _aligned(len(transform) * inputs * outputs).view(len(transform), -1)
+        torch.mm(transform, weights, out=self.filters)
         self.bias = _bias(conv)
         self.stem = None
         if stem is not None:
@@ -102,20 +116,24 @@ class WinogradConvolution(nn.Module):
         self.channels = inputs if stem is None else 3
         # Wide layers need many tiles a block to pay for reading their filters; narrow ones stay in the cache.
         block = 24 if outputs <= 64 else 96
-        stem_address = 0 if self.stem is None else self.stem.data_ptr()
-        self.layer = _Layer(
-            self.filters.data_ptr(), self.bias.data_ptr(), stem_address, inputs, outputs, tile, block, relu, pool
-        )
+        self.settings = (inputs, outputs, tile, block, relu, pool)
 
-    def on_maps(self, maps: Sequence[Tensor]) -> list[Tensor]:
-        """Maps (H, W, C) of any sizes, which share one reading of the filters. Releases the GIL."""
-        layer = self.layer
+    def on_maps(self, maps: Sequence[Tensor], buffer: str | None = None) -> list[Tensor]:
+        """Maps (H, W, C) of any sizes, which share one reading of the filters. Releases the GIL.
+
+        With `buffer`, the outputs last only until this thread next names the same buffer.
+        """
+        stem = 0 if self.stem is None else self.stem.data_ptr()
+        layer = _Layer(self.filters.data_ptr(), self.bias.data_ptr(), stem, *self.settings)
         inputs = [x.contiguous() for x in maps]
         if any(x.dtype != torch.float32 or x.shape[2:] != (self.channels,) or not x.is_cpu for x in inputs):
             raise ValueError(f"expected float32 maps (H, W, {self.channels}) on the CPU")
-        outputs = [_empty(x.shape[0] >> layer.pool, x.shape[1] >> layer.pool, layer.outputs) for x in inputs]
+        shapes = [(x.shape[0] >> layer.pool, x.shape[1] >> layer.pool, layer.outputs) for x in inputs]
+        sizes = [math.prod(shape) for shape in shapes]
+        memory = _reused(buffer, sum(sizes)) if buffer else _aligned(sum(sizes))
+        outputs = [part.view(shape) for part, shape in zip(memory.split(sizes), shapes, strict=True)]
         pairs = [_Map(x.data_ptr(), y.data_ptr(), *x.shape[:2]) for x, y in zip(inputs, outputs, strict=True)]
-        workspace = _empty(kernel().workspace_size(ctypes.byref(layer)))
+        workspace = _reused("workspace", kernel().workspace_size(ctypes.byref(layer)))
         kernel().convolve(
             ctypes.byref(layer),
             (_Map * len(pairs))(*pairs),

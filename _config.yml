@@ -1,0 +1,26 @@
+# `replicate book` executes the notebooks into a fresh copy of the sources, and builds that.
+title: Scale in deep image features
+author: the replicate-scale contributors
+copyright: "2026"
+only_build_toc_files: true
+bibtex_bibfiles: [book/references.bib]
+
+execute:
+  execute_notebooks: "off"
+  stderr_output: remove-warn  # any warning in a cell fails the build
+
+html:
+  home_page_in_navbar: true
+
+sphinx:
+  extra_extensions: [replicate.reporting.sphinx_checks]
+  config:
+    bibtex_reference_style: author_year
+    mathjax_path: tex-svg-full.js
+    mathjax3_config:
+      tex: {packages: {"[-]": [noundefined]}}  # an unknown macro is an error, not red text
+      options: {enableMenu: false}  # its entries load more files
+    myst_heading_anchors: 2
+    nb_render_markdown_format: myst
+    html_static_path: [book/static]
+    html_css_files: [book.css]

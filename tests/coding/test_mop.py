@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+
+import vlfeat
+from replicate import ReplicateError
+from replicate.coding.mop import MopSizes, pool_level
+from replicate.coding.pca import fit_pca
+from replicate.coding.vlad import Codebook, fit_codebook, residual_sums, soft_assignments, vlad
+
+X = np.random.default_rng(0).normal(size=(200, 7))
+PATCHES = np.random.default_rng(1).normal(size=(40, 12, 20)).astype(np.float32)
+SIZES = MopSizes(patch_dimensions=8, centres=5, neighbours=3, dimensions=16)
+
+
+@pytest.mark.parametrize("neighbours", [1, 5])
+def test_vlad_matches_vlfeat(neighbours):
+    codebook = fit_codebook(X[:150], 9, neighbours)
+    distances = np.square(X[150:, None] - codebook.centres).sum(axis=2)
+    kernel = np.exp(-distances / (2 * codebook.variance)) * (distances.argsort().argsort() < neighbours)
+    expected = vlfeat.vlad(X[150:], codebook.centres, kernel / kernel.sum(axis=1, keepdims=True))
+    np.testing.assert_allclose(vlad(X[150:], codebook), expected, atol=1e-9)
+
+
+def test_soft_assignment_does_not_depend_on_units():
+    small, large = (soft_assignments(X * unit, fit_codebook(X * unit, 9)) for unit in (1, 1024))
+    np.testing.assert_allclose(small, large, atol=1e-9)
+    assert 0.3 < small.max(axis=1).mean() < 0.8  # neither hard nor flat
+
+
+def test_residual_sums_add_and_survive_distant_descriptors():
+    codebook = Codebook(X[:4], 1e-3, 2)
+    whole = residual_sums(X * 1e6, codebook)
+    np.testing.assert_allclose(residual_sums(X[:50] * 1e6, codebook) + residual_sums(X[50:] * 1e6, codebook), whole)
+    assert np.isfinite(whole).all() and not vlad(X[:0], codebook).any()
+
+
+@pytest.mark.parametrize("shape", [(60, 15), (15, 60)])
+def test_pca_matches_scikit_learn(shape):
+    x, new = np.split(np.random.default_rng(0).normal(3, 1, (2 * shape[0], shape[1])).astype(np.float32), 2)
+    expected = PCA(6, svd_solver="full").fit(x).transform(new)
+    np.testing.assert_allclose(np.abs(fit_pca(x.copy(), 6)(new)), np.abs(expected), atol=1e-3)
+
+
+def test_pca_stops_at_the_rank():
+    assert fit_pca(PATCHES[0].copy(), 500).axes.shape == (11, 20)
+
+
+@pytest.mark.parametrize(("train", "dimensions"), [(30, 16), (16, 40)])
+def test_the_last_pca_is_skipped_with_few_images(train, dimensions):
+    vectors, used = pool_level(PATCHES.__getitem__, range(train), range(30, 40), SIZES)
+    assert vectors.shape == (train + 10, dimensions) and used["dimensions"] == dimensions
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
+
+
+def test_test_images_are_not_fitted_on_and_are_coded_like_training_images():
+    first, _ = pool_level(PATCHES.__getitem__, range(30), range(30, 40), SIZES)
+    second, _ = pool_level(PATCHES.__getitem__, range(30), [3], SIZES)
+    np.testing.assert_array_equal(first[:30], second[:30])
+    np.testing.assert_allclose(second[30], second[3], atol=1e-4)
+
+
+def test_few_patches_give_stated_smaller_sizes_or_a_refusal():
+    _, used = pool_level(PATCHES.__getitem__, range(2), [2], MopSizes())
+    assert used == {"fitting_patches": 24, "patch_dimensions": 20, "centres": 2, "dimensions": 40}
+    with pytest.raises(ReplicateError, match="all alike"):
+        pool_level(lambda _: np.ones((4, 8), np.float32), range(3), [3], MopSizes())

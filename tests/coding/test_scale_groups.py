@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from replicate import ReplicateError
+from replicate.coding.scale_groups import THRESHOLDS, even_thresholds, pool_groups, relative_scales, scale_groups
+from replicate.features.pyramid import PAPER_SCALES
+
+
+def test_default_thresholds_are_the_even_three():
+    assert np.bincount(scale_groups(PAPER_SCALES)).tolist() == [7, 7, 7]
+    assert even_thresholds(PAPER_SCALES, 3) == THRESHOLDS
+    seven = PAPER_SCALES[1::3]
+    assert scale_groups(seven, even_thresholds(seven, 3)).tolist() == scale_groups(seven).tolist()
+
+
+def test_a_scale_on_a_threshold_goes_below_it():
+    assert scale_groups([0.5 + 0.1 * 7, 1.21], [1.2]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("partitions", range(1, 22))
+def test_partitions_differ_in_size_by_one_at_most(partitions):
+    sizes = np.bincount(scale_groups(PAPER_SCALES, even_thresholds(PAPER_SCALES, partitions)))
+    assert len(sizes) == partitions and sizes.min() >= max(1, sizes.max() - 1)
+
+
+def test_relative_scale_follows_the_half_perimeter():
+    np.testing.assert_allclose(relative_scales([1, 2], [[30, 120], [200, 400]], [100, 200]), [[0.5, 1], [2, 4]])
+
+
+@given(st.floats(1, 2000), st.floats(1, 2000), st.integers(1, 50))
+def test_relative_is_absolute_when_all_boxes_are_alike(width, height, count):
+    boxes = np.tile([width, height], (count, 1))
+    groups = scale_groups(relative_scales(PAPER_SCALES, boxes, boxes.mean(axis=0)), [1.2, 1.8])
+    assert (groups == scale_groups(PAPER_SCALES, [1.2, 1.8])).all()
+
+
+def test_an_empty_group_sums_to_zero():
+    assert pool_groups(np.array([[1], [2], [4]]), np.array([0, 0, 2]), 3).tolist() == [[3], [0], [4]]
+
+
+def test_impossible_groupings_are_refused():
+    with pytest.raises(ReplicateError, match="increase"):
+        scale_groups([1], [2, 1])
+    with pytest.raises(ReplicateError, match="1 to 2 partitions"):
+        even_thresholds([1, 2], 3)

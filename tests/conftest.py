@@ -1,0 +1,64 @@
+import os
+
+import pytest
+import safetensors.torch
+import torch
+from hypothesis import settings
+
+from miniatures import write_stanford40, write_sun397
+from replicate.features.backbones import load_backbone
+from replicate.features.network import Network
+from replicate.features.zf5 import SppNet
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory):
+    os.environ["REPLICATE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("REPLICATE_DATA", None)
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch, resnet18):
+    """After `resnet18`, so that the kernel is compiled once for all tests."""
+    monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def resnet18(shared_cache):
+    return Network("resnet18", device="cpu", engine="winograd")
+
+
+@pytest.fixture(scope="session")
+def vgg16(shared_cache):
+    return Network(load_backbone("vgg16"), device="cpu", engine="winograd")
+
+
+@pytest.fixture(scope="session")
+def zf5_file(tmp_path_factory):
+    """ZF-5 with random weights and narrow fully connected layers: the cheapest backbone that has any."""
+    torch.manual_seed(0)
+    path = tmp_path_factory.mktemp("weights") / "zf5.safetensors"
+    model = SppNet(classes=3, bins=(6,), width=48)
+    safetensors.torch.save_file(model.state_dict(), path)
+    return path
+
+
+@pytest.fixture
+def data(tmp_path):
+    """A data root with both miniatures, which a test may damage."""
+    write_stanford40(tmp_path / "data" / "Stanford40")
+    write_sun397(tmp_path / "data" / "SUN397")
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """Grows by one for each call that runs the convolutions."""
+    calls = []
+    original = Network._run
+    monkeypatch.setattr(Network, "_run", lambda *arguments: calls.append(1) or original(*arguments))
+    return calls

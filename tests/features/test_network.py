@@ -1,0 +1,139 @@
+import huggingface_hub
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+import torchvision
+from PIL import Image
+from torchvision.transforms.functional import normalize
+
+from replicate import ReplicateError
+from replicate.datasets.dataset import Box
+from replicate.datasets.examples import photograph
+from replicate.features import winograd
+from replicate.features.backbones import load_backbone
+from replicate.features.network import Network
+from replicate.features.pyramid import crop, grow, resize, zoom
+from replicate.features.weights import weights_file
+
+PIXELS = crop(photograph("chelsea", 150))
+
+
+def as_torchvision_takes_it(pixels):
+    return normalize(pixels.permute(2, 0, 1)[None] / 255, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+
+
+def assert_near(ours, reference):
+    assert ours.shape == reference.shape
+    assert (ours - reference).abs().max() <= 1e-4 * reference.abs().max()
+
+
+def plain_model(name):
+    """torchvision's own module, with timm's tensors renamed."""
+    state = safetensors.torch.load_file(weights_file(name))
+    for timm, index in {"pre_logits.fc1": 0, "pre_logits.fc2": 3, "head.fc": 6}.items() if name == "vgg16" else ():
+        state[f"classifier.{index}.weight"] = state.pop(f"{timm}.weight").flatten(1)
+        state[f"classifier.{index}.bias"] = state.pop(f"{timm}.bias")
+    with torch.device("meta"):
+        model = torchvision.models.get_model(name)
+    model.load_state_dict(state, assign=True)
+    return model.eval().requires_grad_(False)
+
+
+@pytest.mark.parametrize("engine", ["winograd", "torch"])
+@pytest.mark.parametrize("name", ["vgg16", "resnet18"])
+def test_descriptors_and_fc_match_torchvision(name, engine, request):
+    network = request.getfixturevalue(name)
+    network = network if engine == "winograd" else Network(network.backbone, device="cpu", engine="torch")
+    model = plain_model(name)
+    parts = list(model.children())
+    trunk = model.features[:-1] if name == "vgg16" else torch.nn.Sequential(*parts[:-2])
+    scales = [0.5, 1.0, 1.7]
+    for scale, ours in zip(scales, network.descriptors(PIXELS, scales), strict=True):
+        assert_near(ours, trunk(as_torchvision_takes_it(zoom(PIXELS, scale)))[0].permute(1, 2, 0))
+    pooled = torch.nn.Sequential(*parts[:-1])(as_torchvision_takes_it(resize(PIXELS, 224, 224))).flatten(1)
+    for layer, end in ((6, 2), (7, 5)):
+        expected = model.classifier[:end](pooled) if name == "vgg16" else pooled
+        assert_near(network.fully_connected([PIXELS], layer), expected)
+
+
+def test_vgg19_from_a_torchvision_state_dict(tmp_path):
+    torch.manual_seed(0)
+    features = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["E"]).requires_grad_(False)
+    state = {f"features.{name}": value for name, value in features.state_dict().items()}
+    for weight in (value for value in state.values() if value.ndim > 1):
+        torch.nn.init.kaiming_normal_(weight)
+    for index, inputs in ((0, 25088), (3, 4096)):  # expanded from one number, to keep the file small
+        state |= {
+            f"classifier.{index}.weight": torch.zeros(1).expand(4096, inputs),
+            f"classifier.{index}.bias": torch.zeros(4096),
+        }
+    torch.save(state, tmp_path / "mine.pth")
+    network = Network(str(tmp_path / "mine.pth"), device="cpu")
+    assert network.backbone.name == "vgg19"
+    expected = features[:-1](as_torchvision_takes_it(PIXELS))[0].permute(1, 2, 0)
+    assert_near(network.descriptors(PIXELS, [1.0])[0], expected)
+
+
+def test_conv5_is_relu5_before_its_relu(vgg16):
+    before = Network("vgg16", "conv5", "cpu")
+    (descriptors,) = before.descriptors(PIXELS, [0.8])
+    assert descriptors.min() < 0
+    assert torch.equal(descriptors.relu(), vgg16.descriptors(PIXELS, [0.8])[0])
+    assert torch.equal(before.fully_connected([PIXELS], 6), vgg16.fully_connected([PIXELS], 6))
+
+
+def test_a_seven_pixel_box_has_descriptors_only_when_zoomed(vgg16):
+    tiny = crop(photograph("chelsea"), Box(100, 100, 107, 107))
+    assert [tuple(level.shape) for level in vgg16.descriptors(tiny, [0.5, 2.5, 1.0])] == [
+        (0, 0, 512),
+        (1, 1, 512),
+        (0, 0, 512),
+    ]
+    assert vgg16.descriptors(tiny, [0.5])[0].numel() == 0
+    assert vgg16.fully_connected([tiny], 6).isfinite().all()
+
+
+def test_boxes_grow_by_half_about_their_centre_and_are_clipped():
+    assert grow(Box(40, 40, 80, 120), (500, 500)) == (30, 20, 90, 140)
+    assert grow(Box(0, 40, 40, 120), (500, 130)) == (0, 20, 50, 130)
+
+
+@pytest.mark.parametrize("scale", [0.5, 1.7])
+def test_zoom_is_pillows_antialiased_bicubic(scale):
+    ours = zoom(PIXELS, scale)
+    theirs = photograph("chelsea", 150).resize(ours.shape[1::-1], Image.Resampling.BICUBIC)
+    assert np.abs(ours.numpy() - np.asarray(theirs)).max() < 2
+
+
+def test_without_a_compiler_torch_takes_over_and_says_so(resnet18, monkeypatch, caplog):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    monkeypatch.setattr(winograd, "kernel", winograd.kernel.__wrapped__)
+    assert Network(resnet18.backbone, device="cpu").engine == "torch"
+    assert "install GCC or Clang" in caplog.text
+    with pytest.raises(ReplicateError, match="no-such-compiler"):
+        Network(resnet18.backbone, device="cpu", engine="winograd")
+
+
+def test_unavailable_weights_are_named_and_never_swapped(monkeypatch):
+    def offline(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    with pytest.raises(ReplicateError, match=r"model.safetensors of .*timm/vgg19.tv_in1k.*--backbone FILE"):
+        load_backbone("vgg19")
+
+
+def test_wrong_weights_files_are_named(tmp_path):
+    (tmp_path / "cut.safetensors").write_bytes(weights_file("resnet18").read_bytes()[:9999])
+    safetensors.torch.save_file({"layer4.1.conv2.weight": torch.zeros(1)}, tmp_path / "other.safetensors")
+    for name in ("cut.safetensors", "other.safetensors", "absent.pth"):
+        with pytest.raises(ReplicateError, match=name):
+            load_backbone(str(tmp_path / name))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_cuda_matches_the_cpu(vgg16):
+    cuda = Network(vgg16.backbone, device="cuda")
+    assert_near(cuda.descriptors(PIXELS, [1.3])[0].cpu(), vgg16.descriptors(PIXELS, [1.3])[0])

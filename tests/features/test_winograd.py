@@ -1,0 +1,53 @@
+import platform
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from replicate.features import winograd
+from replicate.features.winograd import WinogradConvolution
+
+SIDES = st.integers(2, 41)
+
+
+def check(tile, channels, relu, pool, shapes):
+    torch.manual_seed(0)
+    stem = nn.Conv2d(3, 64, 3, padding=1) if channels == 3 else None
+    conv = nn.Conv2d(64 if stem else channels, 128, 3, padding=1)
+    layers = [stem, nn.ReLU()] if stem else []
+    reference = nn.Sequential(*layers, conv, *[nn.ReLU()] * relu, *[nn.MaxPool2d(2)] * pool).requires_grad_(False)
+    maps = [torch.randn(*shape, channels) for shape in shapes]
+    ours = WinogradConvolution(conv, tile, relu, pool, stem)
+    for x, y in zip(maps, ours.on_maps(maps), strict=True):
+        torch.testing.assert_close(y, reference(x.permute(2, 0, 1)).permute(1, 2, 0), atol=1e-4, rtol=0)
+        assert torch.equal(y, ours.on_maps([x])[0])  # packing changes no bit
+
+
+@given(
+    st.sampled_from([4, 6]),
+    st.sampled_from([3, 16, 144]),
+    st.booleans(),
+    st.booleans(),
+    st.lists(st.tuples(SIDES, SIDES), min_size=1, max_size=4),
+)
+def test_matches_torch_on_any_shapes(tile, channels, relu, pool, shapes):
+    check(tile, channels, relu, pool, shapes)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="these flags are x86's")
+@pytest.mark.parametrize("flag", ["-mno-avx512f", "-mno-avx"])
+def test_narrower_vectors_give_the_same(monkeypatch, flag):
+    monkeypatch.setattr(winograd, "FLAGS", (*winograd.FLAGS, flag))
+    monkeypatch.setattr(winograd, "kernel", winograd.functools.cache(winograd.kernel.__wrapped__))
+    assert winograd.kernel().panel_width() <= 16
+    check(6, 3, True, True, [(70, 65), (2, 3)])
+    check(4, 32, False, False, [(45, 50), (1, 1)])
+
+
+def test_maps_that_the_kernel_would_misread_are_refused():
+    layer = WinogradConvolution(nn.Conv2d(16, 64, 3, padding=1), 4)
+    for wrong in (torch.zeros(4, 4, 8), torch.zeros(4, 4, 16, dtype=torch.float16)):
+        with pytest.raises(ValueError, match="float32 maps"):
+            layer.on_maps([wrong])

@@ -1,0 +1,101 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from miniatures import annotation
+from replicate.cli import main
+from replicate.experiments.records import load_record
+
+
+def command(data, out, *options):
+    return ["run", "stanford40", "--data", str(data), "--out", str(out), "--profile", "quick", *options]
+
+
+def test_run_writes_a_labelled_record_and_keeps_it_from_other_runs(data, tmp_path, capsys):
+    options = ("--methods", "FV, fused", "--scales", "2,0.7", "--seed", "3")
+    assert main(command(data, tmp_path / "out", *options)) == 0
+    assert "A sample of Stanford-40: 3 of 40 classes" in capsys.readouterr().out
+    text = (tmp_path / "out/run.json").read_text()
+    record = json.loads(text)
+    assert list(record["metrics"]) == ["fv", "fused"] and record["metrics"]["fused"]["map"] > 80
+    assert (record["seed"], record["experiment"]["scales"]) == (3, [0.7, 2.0])
+    assert str(tmp_path) not in text
+    assert main(command(data, tmp_path / "out")) == 1
+    assert "different run" in capsys.readouterr().err and (tmp_path / "out/run.json").read_text() == text
+    assert main(command(data, tmp_path / "out", *options)) == 0
+
+
+def write(name, content):
+    return lambda folder: (folder / name).write_text(content)
+
+
+def truncate(folder):
+    path = folder / IMAGE
+    Image.effect_noise((400, 400), 60).save(path, "JPEG")
+    path.write_bytes(path.read_bytes()[:-3000])
+
+
+IMAGE, XML, LIST = "JPEGImages/waving_hands_005.jpg", "XMLAnnotations/waving_hands_005.xml", "ImageSplits/test.txt"
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (lambda folder: (folder / IMAGE).unlink(), f"{IMAGE} is missing"),
+        (write(IMAGE, "<html>"), IMAGE),
+        (truncate, "truncated"),
+        (lambda folder: (folder / XML).unlink(), XML),
+        (write(XML, "<annotation><object>"), f"{XML} is not valid XML"),
+        (write(XML, "<annotation/>"), f"{XML} has 0 objects"),
+        (write(XML, annotation("waving_hands", 1, 1, "", 9)), f"{XML} lacks a number"),
+        (write(XML, annotation("waving_hands", 9, 1, 2, 9)), f"{XML} has an empty box"),
+        (write(XML, annotation("waving_hands", 500, 1, 600, 9)), f"{IMAGE} lies outside"),
+        (write(LIST, "\n"), f"{LIST} lists no images"),
+        (write(LIST, "drinking_004.jpg\n" * 2), "2 times"),
+        (write(LIST, "drinking_001.jpg"), "both training and test"),
+        (write(LIST, "drinking_004.jpg"), "'flying_a_kite' of stanford40 has no test sample"),
+        (["--methods", "fisher"], "unknown method 'fisher'"),
+        (["--profile", "fast"], "unknown profile"),
+        (["--backbone", "vgg"], "neither a weights file nor"),
+        (["--layer", "fc9"], "no layer 'fc9'"),
+        (["--scales", "0,1"], "scales"),
+        (["--scales", "1,nan"], "scales"),
+        (["--scales", "1,1"], "twice"),
+        (["--scales", "100"], "past the limit"),
+        (["--thresholds", "2,1"], "must increase"),
+        (["--partitions", "4"], "1 to 3 partitions"),
+        (["--seed", "-1"], "seed"),
+        (["--device", "abacus"], "'abacus'"),
+        (["--out", f"{__file__}/out"], "cannot write"),
+    ],
+)
+def test_bad_input_gets_one_line_before_the_network_runs(data, tmp_path, capsys, passes, fault, words):
+    if callable(fault):
+        fault(data / "Stanford40")
+    assert main(command(data, tmp_path / "out", *([] if callable(fault) else fault))) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert words in line and not passes
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_resumes_to_the_same_scores(data, tmp_path, monkeypatch, passes, stop):
+    options = ("--methods", "relative", "--scales", "1,5")
+    assert main(command(data, tmp_path / "whole", *options)) == 0
+    monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path / "cache"))
+    arguments = command(data, tmp_path / "resumed", *options)
+    with subprocess.Popen([sys.executable, "-m", "replicate", *arguments], stderr=subprocess.PIPE) as process:
+        while process.poll() is None and len(list(tmp_path.glob("cache/statistics/*/[!.]*"))) < 3 * 5:
+            time.sleep(0.005)
+        process.send_signal(stop)
+        assert b"Traceback" not in process.stderr.read()
+    assert process.returncode in (-signal.SIGKILL, 130) and not (tmp_path / "resumed/run.json").exists()
+    passes.clear()
+    assert main(arguments) == 0
+    assert len(passes) < 15
+    np.testing.assert_equal(load_record(tmp_path / "resumed").arrays, load_record(tmp_path / "whole").arrays)

@@ -1,0 +1,46 @@
+"""If these fail, the change alters what a run computes. If that is meant, raise `cache.VERSION`, pin the new scores,
+and make the records in results/ again.
+"""
+
+import numpy as np
+import pytest
+
+from replicate.datasets import read_dataset
+from replicate.experiments.runner import run
+from replicate.experiments.settings import make_experiment
+from replicate.features.patches import PatchLayout
+
+# The scores of the first test sample.
+SCALE_CODING = {
+    "fc": [0.598, -0.907, -0.816],
+    "fv": [0.113, -0.781, -0.608],
+    "fv-sp": [-0.069, -0.673, -0.536],
+    "absolute": [-0.196, -0.663, -0.456],
+    "relative": [-0.006, -0.675, -0.549],
+    "fused": [0.397, -2.244, -1.821],
+}
+MOP = {
+    "mop-patches": [0, 0, 0],
+    "mop-patches-level3": [0, 0, 0],
+    "mop-spp": [0, 0, 0],
+    "mop-spp-level3": [0, 0, 0],
+}
+
+
+def assert_pinned(record, pinned):
+    found = {name: record.arrays[f"1/scores/{name}"][0].astype(float).round(3).tolist() for name in pinned}
+    np.testing.assert_allclose(list(found.values()), list(pinned.values()), atol=2.5e-3, err_msg=str(found))
+
+
+@pytest.mark.parametrize("engine", ["winograd", "torch"])
+def test_scale_coding_with_vgg16(data, engine):
+    dataset = read_dataset("stanford40", data)
+    experiment = make_experiment(dataset, "cpu", list(SCALE_CODING), scales=(0.9, 1.5, 2.1))
+    assert_pinned(run(experiment, dataset, device="cpu", engine=engine), SCALE_CODING)
+
+
+def test_mop_with_vgg16(data):
+    dataset = read_dataset("stanford40", data)  # the scenes are so easy that their scores sit on the margin
+    layout = PatchLayout(128, (128, 96), 32, shrink=64)
+    experiment = make_experiment(dataset, "cpu", ["mop-patches", "mop-spp"], layout=layout, subset=(3, 2))
+    assert_pinned(run(experiment, dataset, device="cpu"), MOP)
