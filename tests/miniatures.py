@@ -25,7 +25,7 @@ def annotation(action, xmin, ymin, xmax, ymax):
 
 
 def write_stanford40(folder):
-    """Three training and two test persons a class. The pictures are PNG inside, so no JPEG codec sways a score."""
+    """Three training and two test persons a class. The pictures are BMP inside, so that no codec sways a score."""
     rng = np.random.default_rng(0)
     for name in ("JPEGImages", "XMLAnnotations", "ImageSplits"):
         (folder / name).mkdir(parents=True)
@@ -33,7 +33,7 @@ def write_stanford40(folder):
     for action, source in ACTIONS.items():
         for number in range(1, 6):
             stem = f"{action}_{number:03}"
-            _piece(source, rng, 80, 64).save(folder / "JPEGImages" / f"{stem}.jpg", "PNG")
+            _piece(source, rng, 80, 64).save(folder / "JPEGImages" / f"{stem}.jpg", "BMP")
             box = (11, 9, 10 + int(rng.integers(24, 66)), 8 + int(rng.integers(24, 52)))
             (folder / "XMLAnnotations" / f"{stem}.xml").write_text(annotation(action, *box))
             lists["train" if number <= 3 else "test"].append(f"{stem}.jpg")
@@ -47,7 +47,7 @@ def write_sun397(folder):
     for scene, source in SCENES.items():
         (folder / scene).mkdir(parents=True)
         for number in range(5):
-            _piece(source, rng, 120, 90).save(folder / scene / f"sun_{number}.jpg", "PNG")
+            _piece(source, rng, 120, 90).save(folder / scene / f"sun_{number}.jpg", "BMP")
     (folder / "Partitions").mkdir()
     lists = {"Training_01": (0, 1, 2), "Testing_01": (3, 4), "Training_02": (2, 3, 4), "Testing_02": (0, 1)}
     for name, numbers in lists.items():

@@ -13,7 +13,7 @@ from PIL import Image
 from replicate.coding.scale_groups import relative_scales, scale_groups
 from replicate.datasets.dataset import Box, Dataset
 from replicate.datasets.examples import photograph
-from replicate.datasets.images import open_image
+from replicate.datasets.images import check_sample, open_image
 from replicate.features.pyramid import PAPER_SCALES, grow
 from replicate.reporting.display import COLOURS, GREY, ORANGE, SKY, panels, show
 
@@ -49,7 +49,7 @@ def histograms(counts: NDArray, titles: Sequence[str], caption: str) -> None:
     words = range(1, counts.shape[1] + 1)
     for panel, row, title in zip(axes, counts, titles, strict=True):
         panel.bar(words, 100 * row / max(row.sum(), 1), color=sns.color_palette("colorblind", len(row)))
-        panel.set(title=f"{title}\n{row.sum():,} descriptors", xlabel="Word", xticks=[1, len(row)])
+        panel.set(title=f"{title}\nN = {row.sum():,}", xlabel="Word", xticks=[1, len(row)])
     axes[0].set_ylabel("Share (%)")
     show(figure, caption, f"Bar charts of the share of each word, for {', '.join(titles)}.")
 
@@ -70,9 +70,11 @@ def task_examples(task: Dataset, each: int = 6) -> None:
     for row, grain in zip(axes.reshape(-1, each), ("fine", "medium", "coarse"), strict=True):
         members = np.flatnonzero(task.labels[:, task.classes.index(grain)] > 0).tolist()
         for panel, member in zip(row, members, strict=False):
-            panel.imshow(open_image(task.samples[member].image))
-            outline(panel, task.samples[member].box or (), ORANGE, linewidth=1.2)
-            panel.set(xlim=(0, 186), ylim=(186, 0))
+            path, _, _, box = check_sample(task.samples[member])
+            panel.imshow(open_image(path))
+            outline(panel, box, ORANGE, linewidth=1.2)
+            middle = 0.75 * box.size[0]
+            panel.set(xlim=(middle - 94, middle + 94), ylim=(middle + 94, middle - 94))
             panel.spines[:].set_visible(False)
         row[0].set_ylabel(grain)
     caption = "Generated data: training pictures with their boxes, a row a class, all at the same magnification."
@@ -127,6 +129,7 @@ def group_strips(scales: Sequence[float], groups: dict[str, NDArray], ylabel: st
         # Neighbours among many groups would be too alike on a ramp, so those alternate.
         colours = _group_colours(most) if most <= 3 else [_group_colours(3)[group % 3] for group in range(most)]
         axes.scatter(scales, [row] * len(scales), c=[colours[group] for group in found], marker="s", s=130)
+    axes.set_xticks(scales[:: 1 + len(scales) // 11])
     axes.set_yticks(range(len(groups)), list(groups))
     axes.set(xlabel="Zoom s", ylabel=ylabel, ylim=(len(groups) - 0.4, -0.6))
     alt = "; ".join(f"{name}: groups of {np.bincount(found).tolist()} zooms" for name, found in groups.items())
