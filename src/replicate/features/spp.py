@@ -35,8 +35,12 @@ class PyramidHead(nn.Module):
 
     def forward(self, pooled: Tensor, layer: int = 7) -> Tensor:
         """The activations (N, width) of fc6 or fc7 after its ReLU."""
-        fc6 = dropout(self.fc6(pooled).relu(), training=self.training)
-        return fc6 if layer == 6 else dropout(self.fc7(fc6).relu(), training=self.training)
+        # For one image's windows, oneDNN's product takes two thirds of the default's time.
+        onednn = not self.training and pooled.is_cpu and len(pooled) > 1 and torch.backends.mkldnn.is_available()
+        x = pooled
+        for linear in (self.fc6,) if layer == 6 else (self.fc6, self.fc7):
+            x = dropout(linear(x.to_mkldnn() if onednn else x).to_dense().relu(), training=self.training)
+        return x
 
     def with_bins(self, bins: Sequence[int]) -> "PyramidHead":
         """A copy for another pyramid. Levels that it shares keep their weights, and new ones start at zero."""
