@@ -36,7 +36,8 @@ def pool_level(
     """
     rng = np.random.default_rng(seed)
     each = max(1, sizes.fitting_patches // len(train))
-    sample = np.concatenate([rng.permutation(patches(image))[:each] for image in train], dtype=np.float32)
+    # Copied, since a slice would keep all of its image's patches in memory.
+    sample = np.concatenate([rng.permutation(patches(image))[:each].copy() for image in train], dtype=np.float32)
     reduce = fit_pca(sample, sizes.patch_dimensions)
     if not len(reduce.axes):
         raise ReplicateError("the training patches are all alike, so no codebook can be fitted: use more images")

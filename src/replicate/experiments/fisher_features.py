@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,9 +42,17 @@ class FisherFeatures:
     def _key(self, sample: int, vocabulary: Vocabulary, part: Part) -> object:
         return self.crops.key(sample), self._digests[vocabulary], self.scales if part == QUADRANTS else part
 
-    def extract(self, sample: int) -> dict[tuple[Vocabulary, Part], NDArray]:
+    def _missing(self, sample: int) -> list[tuple[Vocabulary, Part]]:
+        return [entry for entry in self._entries if cache.load("statistics", self._key(sample, *entry)) is None]
+
+    def fill_cache(self, samples: Sequence[int]) -> None:
+        """The network pass. Finished samples are set aside first, so that a resumed run's time left is true."""
+        missing = list(self.crops.each(self._missing, samples, "Reading the cache"))
+        self.crops.visit(self._extract, list(compress(samples, missing)), "Network pass")
+
+    def _extract(self, sample: int) -> dict[tuple[Vocabulary, Part], NDArray]:
         """Run the network if the cache lacks any of a sample's entries, and return those that were added."""
-        missing = [entry for entry in self._entries if cache.load("statistics", self._key(sample, *entry)) is None]
+        missing = self._missing(sample)
         if not missing:
             return {}
         network = self.crops.network
@@ -66,7 +75,7 @@ class FisherFeatures:
     def statistics(self, sample: int, vocabulary: Vocabulary, part: Part) -> NDArray:
         """(K, 1 + 2D) for a scale, or (4, K, 1 + 2D) for `QUADRANTS`. A lost entry is computed again."""
         while (entry := cache.load("statistics", self._key(sample, vocabulary, part))) is None:
-            if (vocabulary, part) in (added := self.extract(sample)):
+            if (vocabulary, part) in (added := self._extract(sample)):
                 return added[vocabulary, part]
         return entry["sums"]
 

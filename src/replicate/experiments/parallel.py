@@ -16,13 +16,13 @@ QUEUED_PER_WORKER = 16  # enough that one large crop does not leave the other wo
 
 
 def progress(label: str, total: int) -> tqdm:
-    """A bar with the time left, which appears only if the work lasts. A log file gets a line every half minute."""
+    """A bar with the time left, which appears only if the work lasts. In a log file it moves every half minute."""
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     return tqdm(
         desc=label,
         total=total,
         delay=2,
-        smoothing=0.01,
+        smoothing=0.05,
         mininterval=0.5 if watched else 30,
         maxinterval=60,
         disable=bool(os.environ.get("REPLICATE_QUIET")),

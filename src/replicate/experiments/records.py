@@ -75,7 +75,7 @@ class Record:
     def save(self, folder: str | Path) -> None:
         """Write both files. A record of another experiment is never replaced."""
         folder = Path(folder).expanduser()
-        check_destination(folder, self.run.experiment, self.run.data.fingerprint)
+        check_destination(folder, self.run.experiment, self.run.data, self.run.network)
         with replacing(folder / "run.json") as summary, replacing(folder / "scores.npz") as scores:
             np.savez_compressed(scores, allow_pickle=False, **self.arrays)
             run = self.run.model_copy(update={"scores_sha256": hashlib.sha256(scores.read_bytes()).hexdigest()})
@@ -107,10 +107,11 @@ def load_record(folder: str | Path) -> Record:
     return Record(run, dict(np.load(io.BytesIO(content))))
 
 
-def check_destination(folder: Path, experiment: Experiment, fingerprint: str) -> None:
-    """Refuse a folder that cannot be written, or that holds the record of another experiment or other data."""
+def check_destination(folder: Path, experiment: Experiment, data: DataSummary, network: dict[str, str]) -> None:
+    """Refuse a folder that cannot be written, or that holds the record of other settings, data or weights."""
     if (folder / "run.json").exists():
         earlier = _read_run(folder / "run.json")
-        if (earlier.experiment, earlier.data.fingerprint) != (experiment, fingerprint):
+        same_weights = earlier.network["weights_sha256"] == network["weights_sha256"]
+        if not same_weights or (earlier.experiment, earlier.data) != (experiment, data):
             raise ReplicateError(f"{folder} holds the record of a different run: choose another folder, or delete it")
     check_writable(folder)

@@ -42,7 +42,7 @@ def run(
     # A record names a local weights file without its folder; its hash is in `network`.
     stored = experiment.model_copy(update={"backbone": Path(experiment.backbone).name})
     if out:
-        check_destination(Path(out).expanduser(), stored, data.fingerprint)
+        check_destination(Path(out).expanduser(), stored, data, network.identity)
 
     arrays: dict[str, NDArray] = {}
     fitted = []

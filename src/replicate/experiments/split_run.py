@@ -90,7 +90,7 @@ class SplitRun:
         spatial = {Vocabulary(), *(variant.vocabulary for variant in variants if variant.method == "fv-sp")}
         features = FisherFeatures(self.crops, self.experiment.scales, mixtures, spatial & set(mixtures))
         with self._timing("network: descriptors"):
-            self.crops.visit(features.extract, self.samples, "Network pass")
+            features.fill_cache(self.samples)
         return features
 
     def _patches(self, method: str) -> Levels:
