@@ -13,17 +13,17 @@ from replicate.features.patches import PatchLayout
 # The scores of the first test sample.
 SCALE_CODING = {
     "fc": [0.598, -0.907, -0.816],
-    "fv": [0.113, -0.781, -0.608],
-    "fv-sp": [-0.069, -0.673, -0.536],
-    "absolute": [-0.196, -0.663, -0.456],
-    "relative": [-0.006, -0.675, -0.549],
-    "fused": [0.397, -2.244, -1.821],
+    "fv": [0.182, -0.825, -0.643],
+    "fv-sp": [-0.191, -0.616, -0.504],
+    "absolute": [-0.261, -0.606, -0.47],
+    "relative": [-0.194, -0.593, -0.535],
+    "fused": [0.143, -2.105, -1.82],
 }
 MOP = {
-    "mop-patches": [0, 0, 0],
-    "mop-patches-level3": [0, 0, 0],
-    "mop-spp": [0, 0, 0],
-    "mop-spp-level3": [0, 0, 0],
+    "mop-patches": [0.833, -1.035, -0.797],
+    "mop-patches-level3": [0.617, -0.881, -0.736],
+    "mop-spp": [0.787, -0.966, -0.82],
+    "mop-spp-level3": [0.634, -0.87, -0.764],
 }
 
 

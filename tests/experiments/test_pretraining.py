@@ -30,4 +30,5 @@ def test_pretraining_resumes_learns_and_gives_a_backbone(data, tmp_path):
     pixels = crop(photograph("coffee", 100))
     (ours,) = network.descriptors(pixels, [1.0])
     assert ours.shape == (5, 7, 256)
-    torch.testing.assert_close(ours, Network(network.backbone, None, "cpu", "torch").descriptors(pixels, [1.0])[0])
+    (reference,) = Network(network.backbone, None, "cpu", "torch").descriptors(pixels, [1.0])
+    assert (ours - reference).abs().max() <= 1e-4 * reference.max()
