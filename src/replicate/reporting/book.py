@@ -1,5 +1,6 @@
 """Building the site: stage the sources afresh, execute the notebooks into the stage, and run Jupyter Book on it."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -76,7 +77,8 @@ def render(stage: Path) -> Path:
     print("Rendering the pages", flush=True)
     program = "from jupyter_book.cli.main import main; main()"
     command = [sys.executable, "-c", program, "build", str(stage), "-W", "-n", "--keep-going", "-q"]
-    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    plain = {**os.environ, "NO_COLOR": "1"}
+    result = subprocess.run(command, env=plain, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if result.returncode:
         problems = [line for line in result.stdout.splitlines() if re.search("WARNING|ERROR|CRITICAL", line)]
         raise ReplicateError(
