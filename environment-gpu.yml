@@ -1,13 +1,12 @@
-# For an NVIDIA GPU: make book ENVIRONMENT=environment-gpu.yml PREFIX=.env-gpu
+# For an NVIDIA GPU on Linux, where PyPI's torch is the CUDA build:
+#   make book ENVIRONMENT=environment-gpu.yml PREFIX=.env-gpu
 name: replicate-scale-gpu
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.12
-  - pytorch-gpu>=2.6
-  - torchvision
   - c-compiler
-  - jupyterlab
   - nodejs
   - pip
   - pip:
+      - jupyterlab
       - --editable .
