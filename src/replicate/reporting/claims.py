@@ -23,11 +23,11 @@ class Claim(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """A claim with the paper's gain, ours, and the verdict."""
+    """A claim with the paper's gain, ours if the record has both its methods, and the verdict."""
 
     claim: Claim
     paper: float
-    ours: Interval
+    ours: Interval | None
     verdict: str
 
 
@@ -75,13 +75,15 @@ def verdict(gain: Interval, paper_gain: float, test_samples: int) -> str:
 
 
 def judge(record: Record) -> Sequence[Finding]:
-    """Each claim on the record's data set that its variants can test."""
+    """Each claim on the record's data set."""
     dataset = record.run.experiment.dataset
     paper = published(dataset)
     findings = []
     for claim in CLAIMS[dataset]:
+        theirs = paper["scores"][claim.better] - paper["scores"][claim.in_paper or claim.worse]
         if {claim.better, claim.worse} <= set(record.run.metrics):
-            theirs = paper["scores"][claim.better] - paper["scores"][claim.in_paper or claim.worse]
             ours = difference(record, claim.better, claim.worse, paper["measure"])
             findings.append(Finding(claim, theirs, ours, verdict(ours, theirs, record.counts.test)))
+        else:
+            findings.append(Finding(claim, theirs, None, "not tested"))
     return findings

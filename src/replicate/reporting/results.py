@@ -62,7 +62,7 @@ def claim_table(record: Record) -> None:
         {
             "Claim": f"{found.claim.text} ({found.claim.better} \N{MINUS SIGN} {found.claim.worse})",
             "Paper": f"{found.paper:+.3g}",
-            "Ours": with_interval(found.ours),
+            "Ours": with_interval(found.ours) if found.ours else "not run",
             "Verdict": found.verdict,
         }
         for found in judge(record)
@@ -72,20 +72,21 @@ def claim_table(record: Record) -> None:
 
 def claim_figure(record: Record) -> None:
     """Each claimed gain as a point with its interval, against the paper's."""
-    findings = judge(record)
+    findings = [(claim, theirs, ours) for claim, theirs, ours, _ in judge(record) if ours]
+    names = [f"{claim.better} \N{MINUS SIGN} {claim.worse}" for claim, _, _ in findings]
     unit = MEASURE_NAMES[published(record.run.experiment.dataset)["measure"]]
     figure, (axes,) = panels(1.1 + 0.38 * len(findings))
-    for row, (claim, theirs, ours, _) in enumerate(findings):
+    for row, (claim, theirs, ours) in enumerate(findings):
         axes.plot([ours.low, ours.high], [row, row], color=COLOURS[claim.better], linewidth=2)
         axes.plot(ours.estimate, row, "o", color=COLOURS[claim.better])
         axes.plot(theirs, row, "D", color="black", fillstyle="none")
     axes.plot([], "o-", color=GREY, label=f"ours ({record.run.data.extent}), 95% interval")
     axes.plot([], "D", color="black", fillstyle="none", label="paper")
     axes.axvline(0, color=GREY, linewidth=0.8)
-    axes.set_yticks(range(len(findings)), [f"{f.claim.better} \N{MINUS SIGN} {f.claim.worse}" for f in findings])
+    axes.set_yticks(range(len(findings)), names)
     axes.set(xlabel=f"Difference in {unit} (points)", ylim=(len(findings) - 0.5, -0.5))
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
-    alt = "; ".join(f"{f.claim.better} minus {f.claim.worse}: {with_interval(f.ours)}" for f in findings)
+    alt = "; ".join(f"{name}: {with_interval(ours)}" for name, (_, _, ours) in zip(names, findings, strict=True))
     show(figure, f"Recorded: our gains against the paper's. {scope(record.run)}", f"Points with intervals. {alt}.")
 
 
