@@ -42,6 +42,15 @@ def test_pca_matches_scikit_learn(shape):
     np.testing.assert_allclose(np.abs(fit_pca(x.copy(), 6)(new)), np.abs(expected), atol=1e-3)
 
 
+def test_power_iterations_keep_the_variance_of_the_exact_axes(monkeypatch):
+    x = (np.random.default_rng(0).normal(size=(300, 800)) * np.arange(1, 801) ** -0.25).astype(np.float32)
+    exact = fit_pca(x.copy(), 64)
+    monkeypatch.setattr("replicate.coding.pca.LARGEST_EXACT", 100)
+    iterated = fit_pca(x.copy(), 64)
+    np.testing.assert_allclose(iterated.axes @ iterated.axes.T, np.eye(64), atol=1e-4)
+    assert 0.98 < iterated(x).var() / exact(x).var() < 1
+
+
 def test_pca_stops_at_the_rank():
     assert fit_pca(PATCHES[0].copy(), 500).axes.shape == (11, 20)
 

@@ -38,7 +38,7 @@ def pool_level(
     each = max(1, sizes.fitting_patches // len(train))
     # Copied, since a slice would keep all of its image's patches in memory.
     sample = np.concatenate([rng.permutation(patches(image))[:each].copy() for image in train], dtype=np.float32)
-    reduce = fit_pca(sample, sizes.patch_dimensions)
+    reduce = fit_pca(sample, sizes.patch_dimensions, seed)
     if not len(reduce.axes):
         raise ReplicateError("the training patches are all alike, so no codebook can be fitted: use more images")
     # At ten patches a centre or fewer, centres sit on training patches and their residuals vanish.
@@ -59,7 +59,7 @@ def pool_level(
     if min(len(train), codebook.centres.size) <= sizes.dimensions:
         return encode([*train, *test]), used | {"dimensions": codebook.centres.size}
     centred = encode(train)
-    project = fit_pca(centred, sizes.dimensions)
+    project = fit_pca(centred, sizes.dimensions, seed)
     parts = [centred @ project.axes.T]
     del centred
     step = 8 * IMAGES_AT_ONCE
