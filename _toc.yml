@@ -11,6 +11,11 @@ parts:
   - caption: Its results
     chapters:
       - file: notebooks/stanford40
+  - caption: MOP on SPP-net
+    chapters:
+      - file: notebooks/spp
+      - file: notebooks/mop
+      - file: notebooks/sun397
   - caption: Manual
     chapters:
       - file: book/running

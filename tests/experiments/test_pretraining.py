@@ -1,5 +1,4 @@
 import pytest
-import torch
 
 from replicate import ReplicateError
 from replicate.datasets import read_dataset

@@ -36,14 +36,19 @@ CLAIMS = {
         Claim("Absolute scale coding beats scale-invariant coding", "absolute", "fv"),
         Claim("Relative scale coding beats scale-invariant coding", "relative", "fv"),
         Claim("Relative beats absolute", "relative", "absolute"),
-        Claim("Fisher vectors beat the FC feature", "fv", "fc"),
-        Claim("A spatial pyramid helps", "fv-sp", "fv"),
-        Claim("Scale groups beat the spatial pyramid", "absolute", "fv-sp"),
+        Claim("Scale-invariant coding beats the FC feature", "fv", "fc"),
+        Claim("A spatial pyramid beats scale-invariant coding", "fv-sp", "fv"),
+        Claim("Absolute coding beats the spatial pyramid", "absolute", "fv-sp"),
         Claim("Fusion adds to relative coding", "fused", "relative"),
     ),
     "sun397": (
         Claim("Sharing the convolutions costs accuracy", "mop-patches", "mop-spp"),
-        Claim("The pyramid wins it back", "mop-spp-multi", "mop-spp-trained", in_paper="mop-spp"),
+        Claim(
+            "The pyramid wins it back, against one level trained alike",
+            "mop-spp-multi",
+            "mop-spp-trained",
+            in_paper="mop-spp",
+        ),
         Claim("The pyramid beats patch-by-patch MOP", "mop-spp-multi", "mop-patches"),
     ),
 }

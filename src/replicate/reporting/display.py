@@ -35,7 +35,7 @@ def say(text: str) -> None:
 
 def plain(text: object) -> str:
     """Text that Markdown shows as it is, such as a class or file name."""
-    return re.sub(r"([\\`*_\[\]<>|$&#~{}])", r"\\\1", " ".join(str(text).split()))
+    return re.sub(r"([\\`*_\[\]<>|$&#~{}])", r"\\\1", re.sub(r"[\r\n]+", " ", str(text)))
 
 
 def show(figure: Figure, caption: str, alt: str) -> None:
@@ -56,7 +56,7 @@ def table(rows: pd.DataFrame | list[dict[str, object]], caption: str) -> None:
 def with_interval(value: Interval, signed: bool = True, digits: int = 1) -> str:
     """Such as "+2.6 (+0.4 to +4.9)"."""
     estimate, low, high = (f"{part:{'+' if signed else ''}.{digits}f}".replace("-", "\N{MINUS SIGN}") for part in value)
-    return f"{estimate} ({low} to {high})"
+    return f"{estimate} ({low}\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}{high})"
 
 
 def direction(gain: Interval) -> str:

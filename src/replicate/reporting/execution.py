@@ -11,6 +11,12 @@ import yaml
 
 from replicate.errors import ReplicateError
 
+FOLD_LABELS = {
+    "parameters": "Show the parameters",
+    "injected-parameters": "Show this build's parameters",
+    "imports": "Show the imports",
+}
+
 
 def unfinished(notebook: nbformat.NotebookNode) -> str | None:
     """Why a notebook's outputs cannot be trusted, if so. papermill counts `sys.exit(0)` as a success."""
@@ -49,10 +55,14 @@ def execute(source: Path, target: Path, parameters: dict[str, str], environment:
         raise ReplicateError(f"{source.name} did not run to its end: {problem}")
     notebook.metadata = {key: notebook.metadata[key] for key in ("kernelspec", "language_info")}
     for cell in notebook.cells:
-        cell.metadata = {"tags": cell.metadata.get("tags", [])}
-        if "injected-parameters" in cell.metadata["tags"]:
-            cell.metadata["tags"].append("hide-input")
+        tags = cell.metadata.get("tags", [])
+        options: dict[str, object] = {}
+        if "injected-parameters" in tags:  # folded, since without it the page would show values that it did not use
+            tags.append("hide-input")
+        for tag in FOLD_LABELS.keys() & tags:
+            options["code_prompt_show"] = FOLD_LABELS[tag]
         for output in cell.get("outputs", []):
             if alt := output.get("metadata", {}).get("image/png", {}).get("alt"):
-                cell.metadata["mystnb"] = {"image": {"alt": alt}}  # the site reads it from the cell alone
+                options["image"] = {"alt": alt}  # the site reads it from the cell alone
+        cell.metadata = {"tags": tags, "mystnb": options}
     nbformat.write(notebook, target)

@@ -126,7 +126,7 @@ def invariance_figure(measurement: dict[str, Any]) -> None:
                 means = 100 * np.mean(feature[key], axis=1)[rows]
                 panel.plot(amounts, means, "o-", color=FEATURE_COLOURS[name], label=name, markersize=4)
         axes[3 + column].set(xlabel=labels[column], xticks=amounts)
-    axes[0].set_ylabel("Distance moved (% of that\nto another image)")
+    axes[0].set_ylabel("Distance moved (%)")
     axes[3].set_ylabel("Accuracy (%)")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     alt = "Six panels of distance moved and accuracy under shift, rotation and zoom. The next table has the figures."

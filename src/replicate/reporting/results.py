@@ -27,6 +27,7 @@ from replicate.reporting.display import (
 from replicate.reporting.scope import machine, scope
 from replicate.reporting.sources import published
 
+EXTENTS = {"complete": "complete", "subset": "a sample", "generated": "generated data"}
 PAPER_ROWS = {"stanford40": "Paper (VGG-19, 40 classes)", "sun397": "Paper (ZF-5, 397 classes)"}
 
 
@@ -48,7 +49,7 @@ def score_table(record: Record, measure: str = "map", kind: str = "Live") -> Non
             {PAPER_ROWS[dataset]: str(theirs.get(method, ""))} if theirs else {}
         )
         cell = with_interval(score(record, method, measure), signed=False) if method in ours else "not run"
-        rows.append(row | {f"Ours ({record.run.data.extent})": cell})
+        rows.append(row | {f"Ours ({EXTENTS[record.run.data.extent]})": cell})
         if method in ours and record.counts.splits > 1:
             spread = np.std(getattr(record.run.metrics[method], f"{measure}_by_split"), ddof=1)
             rows[-1]["Deviation over partitions"] = f"{spread:.1f}"
@@ -60,7 +61,7 @@ def claim_table(record: Record) -> None:
     unit = MEASURE_NAMES[published(record.run.experiment.dataset)["measure"]]
     rows: list[dict[str, object]] = [
         {
-            "Claim": f"{found.claim.text} ({found.claim.better} \N{MINUS SIGN} {found.claim.worse})",
+            "Claim": found.claim.text,
             "Paper": f"{found.paper:+.3g}",
             "Ours": with_interval(found.ours) if found.ours else "not run",
             "Verdict": found.verdict,
@@ -80,7 +81,7 @@ def claim_figure(record: Record) -> None:
         axes.plot([ours.low, ours.high], [row, row], color=COLOURS[claim.better], linewidth=2)
         axes.plot(ours.estimate, row, "o", color=COLOURS[claim.better])
         axes.plot(theirs, row, "D", color="black", fillstyle="none")
-    axes.plot([], "o-", color=GREY, label=f"ours ({record.run.data.extent}), 95% interval")
+    axes.plot([], "o-", color=GREY, label=f"ours ({EXTENTS[record.run.data.extent]}), 95% interval")
     axes.plot([], "D", color="black", fillstyle="none", label="paper")
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.set_yticks(range(len(findings)), names)
