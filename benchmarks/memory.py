@@ -1,4 +1,4 @@
-"""Memory of the network pass over hundreds of real crop shapes, and on the largest crop of Stanford-40.
+"""Memory of the network pass over hundreds of real crop shapes, and on one as large as Stanford-40's largest.
 
 The largest, 560,000 pixels at scale 2.5, runs on every worker at once, midway. There is one process.
 """

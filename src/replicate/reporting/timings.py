@@ -35,8 +35,8 @@ def network_pass(measurement: Measurement) -> None:
 def memory(measurement: Measurement) -> None:
     """From benchmarks/memory.py."""
     say(
-        f"Over {measurement['shapes']} crop shapes, with Stanford-40's largest crop at scale 2.5 on every thread at "
-        f"once, memory peaks at **{measurement['peak']:.1f} GB**."
+        f"Over {measurement['shapes']} crop shapes, with one as large as Stanford-40's largest at scale 2.5 on "
+        f"every thread at once, memory peaks at **{measurement['peak']:.1f} GB**."
     )
     figure, (axes,) = panels(2.3)
     axes.plot(measurement["resident"], color=BLUE)
