@@ -14,6 +14,9 @@ dependencies:
   - huggingface_hub>=1
   - safetensors
   - pydantic>=2.8
+  - timm>=1
+  - pooch>=1.8
+  - distributed  # for --scheduler
   - c-compiler  # for the Winograd kernel
   # The book. Jupyter Book 2 reads other files, and downloads its theme.
   - jupyter-book>=1.0,<2
@@ -23,6 +26,7 @@ dependencies:
   - nodejs  # checks the mathematics
   # The tests.
   - pytest
+  - pytest-xdist
   - hypothesis
   - ruff
   - mypy

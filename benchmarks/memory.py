@@ -3,12 +3,10 @@
 The largest, 560,000 pixels at scale 2.5, runs on every worker at once, midway. There is one process.
 """
 
-import resource
-
 import psutil
 import torch
 
-from crops import arguments, drawn
+from common import arguments, drawn, peak_gb
 from replicate.datasets.dataset import Sample
 from replicate.datasets.images import open_image
 from replicate.experiments.measurements import save_measurement
@@ -39,7 +37,7 @@ def main() -> None:
         return round(psutil.Process().memory_info().rss / 1e9, 2)
 
     resident = list(each(resident_after, jobs, "Crops", network.workers))
-    peak = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, 2)
+    peak = peak_gb()
     print(f"{len(shapes)} shapes; resident GB at every 25th crop: {resident[::25]}; peak {peak} GB")
     if options.out:
         save_measurement(options.out, {"shapes": len(shapes), "largest_at": half, "resident": resident, "peak": peak})

@@ -4,13 +4,13 @@
 """
 
 import argparse
-import resource
 import time
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from common import peak_gb
 from replicate.coding.mop import MopSizes, pool_level
 from replicate.coding.normalise import unit_length
 from replicate.evaluation.metrics import per_class
@@ -67,7 +67,7 @@ def main() -> None:
 
 
 def _peak() -> float:
-    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, 2)
+    return peak_gb()
 
 
 if __name__ == "__main__":

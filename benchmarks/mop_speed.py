@@ -5,22 +5,21 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from crops import arguments, drawn
+from common import FLOP_PER_PIXEL, arguments, drawn
 from replicate.datasets.images import open_image
 from replicate.experiments.measurements import save_measurement
 from replicate.experiments.parallel import each
 from replicate.features.network import Network
-from replicate.features.patches import PatchLayout, from_shared_map, patch_by_patch
-from replicate.features.pyramid import crop
-
-FLOP_PER_PIXEL = 0.612e6  # of VGG-16's convolutions, computed directly
+from replicate.features.patches import from_shared_map, patch_by_patch
+from replicate.features.pyramid import crop, prepare
+from replicate.features.sizes import PatchLayout
 
 
 def main() -> None:
     """The routes take turns, so that a busy spell on the machine falls on all of them."""
     options = arguments(__doc__, samples=12)
     network, layout = Network("vgg16", device="cpu"), PatchLayout()
-    images = [layout.prepare(crop(open_image(s.image))) for s in drawn("sun397", options.data, options.samples)]
+    images = [prepare(crop(open_image(s.image)), layout) for s in drawn("sun397", options.data, options.samples)]
     levels, geometry = layout.levels(layout.side, layout.side), network.backbone.last_geometry
     single, pyramid = network.head, network.head.with_bins((7, 3, 2, 1)).requires_grad_(False)
     routes: dict[str, Callable[[Tensor], object]] = {

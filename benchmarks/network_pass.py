@@ -16,17 +16,14 @@ from PIL import Image
 from torch import Tensor
 
 from baselines import ncnn_model, plain_loop, torchvision_vgg16
-from crops import arguments, drawn
+from common import FLOP_PER_PIXEL, SCALES, arguments, drawn
 from replicate.datasets.dataset import Sample
 from replicate.datasets.images import open_image
 from replicate.experiments.measurements import save_measurement
 from replicate.experiments.parallel import each
-from replicate.experiments.settings import PROFILES
 from replicate.features.network import Network
-from replicate.features.pyramid import crop, grow
-
-SCALES = PROFILES["cpu"]["scales"]
-FLOP_PER_PIXEL = 0.612e6  # of VGG-16's convolutions, computed directly
+from replicate.features.pyramid import crop
+from replicate.features.sizes import grow
 
 
 def _crop(sample: Sample) -> Image.Image:

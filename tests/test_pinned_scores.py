@@ -8,7 +8,7 @@ import pytest
 from replicate.datasets import read_dataset
 from replicate.experiments.runner import run
 from replicate.experiments.settings import make_experiment
-from replicate.features.patches import PatchLayout
+from replicate.features.sizes import PatchLayout
 
 # The scores of the first test sample.
 SCALE_CODING = {

@@ -1,15 +1,22 @@
 """Where cached files live, and how to write one so that a crash never leaves half of it."""
 
 import os
+import re
 import tempfile
 import uuid
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
 from replicate.errors import ReplicateError
+
+CACHE_KINDS = (
+    "statistics", "draws", "mixtures", "descriptors", "fc", "patches", "maps", "heads", "generated", "pretraining",
+    "kernels",
+)  # fmt: skip
 
 
 def cache_root() -> Path:
@@ -43,3 +50,31 @@ def check_new(path: Path) -> None:
     if path.exists():
         raise ReplicateError(f"{path} exists: choose another name, or delete it")
     check_writable(path.parent)
+
+
+def size_text(size: float) -> str:
+    """Bytes, such as "1.2 GB"."""
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def _cached_files() -> Iterator[tuple[str, Path]]:
+    # Only what has our names, since REPLICATE_CACHE may point at a folder that holds other things.
+    for kind in CACHE_KINDS:
+        for path in (cache_root() / kind).rglob("*"):
+            if re.match(r"[0-9a-f]{32}|winograd-[0-9a-f]{16}|\.[0-9a-f]{32}\.partial", path.name):
+                yield kind, path
+
+
+def cache_sizes() -> dict[str, int]:
+    """Bytes in the cache, by kind of entry."""
+    sizes: Counter[str] = Counter()
+    for kind, path in _cached_files():
+        with suppress(FileNotFoundError):  # a run may be renaming it
+            sizes[kind] += path.stat().st_size
+    return sizes
+
+
+def clear_cache() -> None:
+    """Delete every entry."""
+    for _, path in list(_cached_files()):
+        path.unlink(missing_ok=True)

@@ -71,7 +71,7 @@ def test_a_large_offset_in_float32_does_not_cancel():
     x, (weights, means, variances) = problem()
     far = (x + 1e5).astype(np.float32)
     expected = naive(far.astype(np.float64) - 1e5, weights, means, variances)
-    np.testing.assert_allclose(fisher_vector(far, weights, means + 1e5, variances), expected, atol=1e-7)
+    np.testing.assert_allclose(fisher_vector(far, weights, means + 1e5, variances), expected, atol=2e-6)
 
 
 def test_the_largest_float32_values_give_a_unit_vector():

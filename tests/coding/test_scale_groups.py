@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from replicate import ReplicateError
 from replicate.coding.scale_groups import THRESHOLDS, even_thresholds, pool_groups, relative_scales, scale_groups
-from replicate.features.pyramid import PAPER_SCALES
+from replicate.features.sizes import PAPER_SCALES
 
 
 def test_default_thresholds_are_the_even_three():

@@ -16,7 +16,7 @@ from replicate.experiments.measurements import load_measurement
 from replicate.experiments.runner import run
 from replicate.experiments.settings import LI_METHODS, HeadTraining, make_experiment
 from replicate.features.network import Network
-from replicate.features.patches import PatchLayout
+from replicate.features.sizes import PatchLayout
 
 SMALL = PatchLayout(side=96, sizes=(64, 48), stride=32)
 

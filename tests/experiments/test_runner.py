@@ -134,7 +134,7 @@ def test_the_cache_is_never_stale(dataset, tmp_path, monkeypatch, change, resnet
 
 def test_damaged_entries_are_computed_again(dataset, empty_cache):
     expected = scores_of(dataset, ["fc", "fv-sp"])
-    for number, path in enumerate(sorted(empty_cache.rglob("*.npz"))):
+    for number, path in enumerate(sorted(empty_cache.glob("*/??/*"))):
         content = bytearray(path.read_bytes())
         content[len(content) // 2] ^= 0xFF
         path.write_bytes([b"", content[: len(content) // 2], content][number % 3])

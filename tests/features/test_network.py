@@ -13,7 +13,8 @@ from replicate.datasets.examples import photograph
 from replicate.features import winograd
 from replicate.features.backbones import load_backbone
 from replicate.features.network import Network
-from replicate.features.pyramid import crop, grow, resize, zoom
+from replicate.features.pyramid import crop, resize, zoom
+from replicate.features.sizes import grow
 from replicate.features.weights import weights_file
 
 PIXELS = crop(photograph("chelsea", 150))

@@ -7,8 +7,9 @@ from torch import nn
 
 from replicate.datasets.examples import photograph
 from replicate.features.backbones import LAYERS
-from replicate.features.patches import KHAN_LAYOUT, PatchLayout, from_shared_map, patch_by_patch, pool_windows
-from replicate.features.pyramid import crop
+from replicate.features.patches import from_shared_map, patch_by_patch, pool_windows
+from replicate.features.pyramid import crop, prepare
+from replicate.features.sizes import KHAN_LAYOUT, PatchLayout
 from replicate.features.spp import PyramidHead, bin_edges, spatial_pyramid_pool
 from replicate.features.windows import Window
 from replicate.features.zf5 import ResponseNorm, zf5_convolutions
@@ -41,7 +42,9 @@ def thin(module):
     return module
 
 
-@pytest.mark.parametrize(("name", "layer"), [(name, layer) for name in LAYERS for layer in LAYERS[name]])
+@pytest.mark.parametrize(
+    ("name", "layer"), [(name, layer) for name in LAYERS for layer in LAYERS[name] if layer != "tokens"]
+)
 def test_geometry_is_the_measured_receptive_field(name, layer):
     with torch.device("meta"):
         model = zf5_convolutions() if name == "zf5" else torchvision.models.get_model(name)
@@ -71,15 +74,15 @@ def test_the_three_levels_cover_30_16_and_8_cells():
 
 def test_both_readings_of_the_input_size():
     pixels = torch.zeros(300, 400, 3)
-    assert PatchLayout().prepare(pixels).shape == (480, 480, 3)
-    assert PatchLayout(keep_aspect=True, shrink=256).prepare(pixels).shape == (480, 640, 3)
+    assert prepare(pixels, PatchLayout()).shape == (480, 480, 3)
+    assert prepare(pixels, PatchLayout(keep_aspect=True, shrink=256)).shape == (480, 640, 3)
     assert [len(level) for level in PatchLayout(keep_aspect=True).levels(480, 640)] == [1, 4 * 7, 6 * 9]
 
 
 def test_shrinking_hides_the_resolution_of_the_copy():
     large = photograph("gravel")
     copies = [crop(large), crop(large.resize((256, 256)))]
-    gaps = [torch.dist(*map(PatchLayout(shrink=shrink).prepare, copies)) for shrink in (0, 256)]
+    gaps = [torch.dist(*(prepare(copy, PatchLayout(shrink=shrink)) for copy in copies)) for shrink in (0, 256)]
     assert gaps[1] < gaps[0] / 10
 
 
@@ -92,7 +95,7 @@ def test_a_window_pools_its_own_cells():
 
 def test_the_two_routes_agree_where_the_window_is_the_networks_own_input(vgg16):
     layout = PatchLayout(side=224, sizes=(224, 224))
-    image = layout.prepare(crop(photograph("coffee")))
+    image = prepare(crop(photograph("coffee")), layout)
     shared = from_shared_map(vgg16.head, VGG, vgg16.last_maps([image])[0], layout.levels(224, 224))
     torch.testing.assert_close(shared, patch_by_patch(vgg16, image, layout), atol=1e-3, rtol=0)
 

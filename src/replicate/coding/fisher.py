@@ -1,43 +1,92 @@
 """Improved Fisher vectors, by way of statistics that add across scales (Khan et al., section 3.1)."""
 
+from types import ModuleType
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from replicate.coding.gmm import DEAD_WEIGHT, Mixture, posteriors
+from replicate.coding.gmm import DEAD_WEIGHT, Mixture, log_joint_terms
 from replicate.coding.normalise import improve
 
-ROWS_AT_ONCE = 256  # keeps the float64 copies in the processor's cache
+# Raw moments cancel by the factor (mean - centre)^2 / variance. Past this, float32 would keep under four digits.
+LARGEST_CANCELLATION = 1e3
+
+
+class FisherEncoder:
+    """A mixture made ready for many sets of descriptors: NumPy arrays or, with `xp=torch`, tensors on `device`.
+
+    Moments are taken about the mixture's centre, in float32 where that is safe, and finished in float64.
+    """
+
+    def __init__(self, mixture: Mixture, exact: bool = False, xp: ModuleType = np, device: Any = "cpu") -> None:
+        centre = (mixture.weights @ mixture.means / mixture.weights.sum()).astype(np.float32)
+        means = mixture.means - centre
+        exact = exact or (means**2 / mixture.variances).max() > LARGEST_CANCELLATION
+        self.xp, self.device, self.dtype = xp, device, xp.float64 if exact else xp.float32
+        self.centre, self.constant, self.slopes = (
+            xp.asarray(part, dtype=self.dtype, device=device)
+            for part in (centre, *log_joint_terms(mixture._replace(means=means)))
+        )
+        self.means, self.variances = (xp.asarray(part, device=device) for part in (means, mixture.variances))
+        self.rows_at_once = 128 if str(device) == "cpu" else 65536  # the former stay in the processor's cache
+
+    def statistics(self, descriptors: Any) -> Any:
+        """Sums over descriptors (N, D), as (K, 1 + 2D): for each component, sum q, sum q z and sum q (z^2 - 1).
+
+        q is the posterior and z = (x - mean) / sigma. The statistics of a union of sets are the sum of theirs.
+        """
+        xp, (components, width) = self.xp, self.means.shape
+        mass = xp.zeros((components, 1), dtype=xp.float64, device=self.device)
+        moments = xp.zeros((2, components, width), dtype=xp.float64, device=self.device)
+        buffer = xp.empty((2, min(self.rows_at_once, len(descriptors)), width), dtype=self.dtype, device=self.device)
+        for start in range(0, len(descriptors), self.rows_at_once):
+            rows = descriptors[start : start + self.rows_at_once]
+            powers = buffer[:, : len(rows)]
+            xp.square(xp.subtract(rows, self.centre, out=powers[0]), out=powers[1])
+            joint = self.constant + (powers @ self.slopes).sum(axis=0)
+            joint -= xp.amax(joint, axis=1, keepdims=True)
+            q = xp.exp(xp.clip(joint, -60, 0)) * (joint > -60)  # smaller shares would be denormal, and slow
+            q /= q.sum(axis=1, keepdims=True)
+            mass += q.sum(axis=0, dtype=xp.float64)[:, None]
+            moments += q.T @ powers
+        first, second = moments
+        z = (first - mass * self.means) / xp.sqrt(self.variances)
+        z_squared = (second - 2 * self.means * first + mass * self.means**2) / self.variances
+        return xp.hstack([mass, z, z_squared - mass])
 
 
 def fisher_statistics(descriptors: NDArray, mixture: Mixture) -> NDArray:
-    """Sums over descriptors (N, D), as (K, 1 + 2D): for each component, sum q, sum q z and sum q (z^2 - 1).
+    """`FisherEncoder.statistics` of one set (N, D), in the precision that its type calls for."""
+    if descriptors.dtype in (np.float16, np.float32):
+        with np.errstate(all="ignore"):
+            statistics = FisherEncoder(mixture).statistics(descriptors)
+        if np.isfinite(statistics).all():
+            return statistics
+    if not np.isfinite(descriptors).all():
+        raise ValueError("descriptors must be finite")
+    return FisherEncoder(mixture, exact=True).statistics(descriptors)
 
-    q is the posterior and z = (x - mean) / sigma. The statistics of a union of sets are the sum of theirs.
-    """
-    # Raw moments cancel badly, so they are taken about the mixture's centre and in float64.
-    centre = mixture.weights @ mixture.means / mixture.weights.sum()
-    means, variances = mixture.means - centre, mixture.variances
-    centred = mixture._replace(means=means)
-    mass, first, second = np.zeros((len(means), 1)), np.zeros_like(means), np.zeros_like(means)
-    for start in range(0, len(descriptors), ROWS_AT_ONCE):
-        x = descriptors[start : start + ROWS_AT_ONCE] - centre
-        q = posteriors(x, centred).T
-        mass += q.sum(axis=1, keepdims=True)
-        first += q @ x
-        second += q @ np.square(x)
-    z = (first - mass * means) / np.sqrt(variances)
-    z_squared = (second - 2 * means * first + mass * means**2) / variances
-    return np.hstack([mass, z, z_squared - mass])
+
+def gradient(statistics: NDArray, weights: NDArray) -> NDArray:
+    """Statistics (..., K, 1 + 2D) as N times the plain Fisher vector (..., 2KD): all u, then all v, as in VLFeat."""
+    inverse_roots = np.where(weights >= DEAD_WEIGHT, np.maximum(weights, DEAD_WEIGHT) ** -0.5, 0)
+    factors = np.multiply.outer([1, 0.5**0.5], inverse_roots)[..., None].astype(statistics.dtype)
+    terms = statistics[..., 1:].reshape(*statistics.shape[:-1], 2, -1).swapaxes(-2, -3)
+    return (terms * factors).reshape(*statistics.shape[:-2], -1)
 
 
 def improved_vector(statistics: NDArray, weights: NDArray) -> NDArray:
-    """Statistics (..., K, 1 + 2D) as improved vectors (..., 2KD) in VLFeat's layout: all u, then all v.
+    """Statistics (..., K, 1 + 2D) as improved vectors (..., 2KD).
 
     The 1/N of the definition, and the 1/|S| of Equation 3, cancel in the L2 norm. No descriptors give zeros.
     """
-    inverse_roots = np.where(weights >= DEAD_WEIGHT, np.maximum(weights, DEAD_WEIGHT) ** -0.5, 0)
-    u, v = np.split(statistics[..., 1:] * inverse_roots[:, None], 2, axis=-1)
-    return improve(np.stack([u, v / np.sqrt(2)], axis=-3).reshape(*statistics.shape[:-2], -1))
+    return improve(gradient(statistics, weights))
+
+
+def per_descriptor(statistics: NDArray) -> NDArray:
+    """Statistics (..., K, 1 + 2D) over their number of descriptors. Summed, these give each scale the same weight."""
+    return statistics / np.maximum(statistics[..., :1].sum(axis=-2, keepdims=True), 1)
 
 
 def fisher_vector(descriptors: ArrayLike, weights: ArrayLike, means: ArrayLike, variances: ArrayLike) -> NDArray:
@@ -47,8 +96,8 @@ def fisher_vector(descriptors: ArrayLike, weights: ArrayLike, means: ArrayLike, 
     shapes = (x.shape, *(part.shape for part in mixture))
     if x.ndim != 2 or mixture.weights.ndim != 1 or not shapes[2] == shapes[3] == (*shapes[1], x.shape[1]):
         raise ValueError(f"descriptors, weights, means and variances must be (N, D), (K,), (K, D), (K, D): {shapes}")
-    if not all(np.isfinite(part).all() for part in (x, *mixture)):
-        raise ValueError("descriptors, weights, means and variances must be finite")
+    if not all(np.isfinite(part).all() for part in mixture):
+        raise ValueError("weights, means and variances must be finite")
     if (mixture.variances <= 0).any() or (mixture.weights < 0).any() or mixture.weights.max() < DEAD_WEIGHT:
         raise ValueError("variances must be positive, and weights non-negative and not all zero")
     return improved_vector(fisher_statistics(x, mixture), mixture.weights)

@@ -20,12 +20,18 @@ class Mixture(NamedTuple):
     variances: NDArray
 
 
-def log_joint(x: NDArray, mixture: Mixture) -> NDArray:
-    """log(w_k u_k(x)) for descriptors (N, D), as (N, K)."""
+def log_joint_terms(mixture: Mixture) -> tuple[NDArray, NDArray]:
+    """log(w_k u_k(x)) as a quadratic: its constant (K,), and its slopes (2, D, K) in x and in x^2."""
     weights, means, variances = mixture
     log_weights = np.log(weights, where=weights >= DEAD_WEIGHT, out=np.full(len(weights), -np.inf))
     constant = log_weights - 0.5 * (np.log(2 * np.pi * variances) + means**2 / variances).sum(axis=1)
-    return constant + x @ (means / variances).T - np.square(x) @ (0.5 / variances).T
+    return constant, np.ascontiguousarray([(means / variances).T, (-0.5 / variances).T])
+
+
+def log_joint(x: NDArray, mixture: Mixture) -> NDArray:
+    """log(w_k u_k(x)) for descriptors (N, D), as (N, K)."""
+    constant, (linear, quadratic) = log_joint_terms(mixture)
+    return constant + x @ linear + np.square(x) @ quadratic
 
 
 def posteriors(x: NDArray, mixture: Mixture) -> NDArray:
@@ -49,8 +55,10 @@ def fit_mixture(descriptors: NDArray, components: int, seed: int = 0, iterations
         divisor = np.maximum(mass, 1e-12)[:, None]
         means = shares.T @ x / divisor
         mixture = Mixture(mass / len(x), means, np.maximum(shares.T @ squares / divisor - means**2, floor))
-        joint = log_joint(x, mixture)
+        constant, (linear, quadratic) = log_joint_terms(mixture)
+        joint = constant + x @ linear + squares @ quadratic
         shares = softmax(joint, axis=1)
+        shares[shares < 1e-100] = 0  # their products would be denormal, and slow
         likelihood = np.mean(joint.max(axis=1) - np.log(shares.max(axis=1)))
         if likelihood - previous < 1e-5 * x.shape[1]:
             break

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
-from sklearn.utils.extmath import randomized_range_finder
 
 # A dense eigensolver waits on memory beyond this side, so there the leading subspace is found by power iterations.
 LARGEST_EXACT = 8192
@@ -40,9 +39,11 @@ def fit_pca(vectors: NDArray, dimensions: int, seed: int = 0) -> Projection:
 
 def _leading_eigenvectors(rows: NDArray, count: int, seed: int) -> tuple[NDArray, NDArray]:
     """Eigenvalues (count,), rising, and eigenvectors (len(rows), count) of rows @ rows.T."""
-    if len(rows) <= LARGEST_EXACT:
-        return eigh(rows @ rows.T, subset_by_index=(len(rows) - count, len(rows) - 1), check_finite=False)
+    from sklearn.utils.extmath import randomized_range_finder  # slow to import
+
     square = rows @ rows.T
+    if len(rows) <= LARGEST_EXACT:
+        return eigh(square, subset_by_index=(len(rows) - count, len(rows) - 1), check_finite=False)
     basis = randomized_range_finder(square, size=min(count + count // 8, len(rows)), n_iter=2, random_state=seed)
     values, rotation = eigh(basis.T @ (square @ basis), driver="evd", check_finite=False)
     return values[-count:], basis @ rotation[:, -count:]

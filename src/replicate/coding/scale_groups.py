@@ -38,3 +38,9 @@ def even_thresholds(scales: Sequence[float], partitions: int) -> tuple[float, ..
 def pool_groups(per_scale: NDArray, groups: NDArray, count: int) -> NDArray:
     """The sums of Equations 1 to 3: any additive code (M, ...) with groups (M,) gives (count, ...)."""
     return np.stack([per_scale[groups == group].sum(axis=0) for group in range(count)])
+
+
+def size_bins(box_sizes: NDArray, training_sizes: NDArray, count: int = 5) -> NDArray:
+    """For boxes (n, 2), the bin (n,) of width plus height, among bins that hold equal shares of the training boxes."""
+    edges = np.quantile(training_sizes.sum(axis=1), np.arange(1, count) / count)
+    return np.searchsorted(edges, box_sizes.sum(axis=1))

@@ -4,8 +4,6 @@ import warnings
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from replicate.errors import ReplicateError
@@ -13,6 +11,9 @@ from replicate.errors import ReplicateError
 
 def fit_words(descriptors: NDArray, count: int, seed: int = 0) -> NDArray:
     """k-means centres (count, D) of descriptors (N, D)."""
+    from sklearn.cluster import KMeans  # a second to import, which a cached run and a page of results can save
+    from sklearn.exceptions import ConvergenceWarning
+
     if len(descriptors) < count:
         raise ReplicateError(
             f"{len(descriptors)} descriptors cannot fit {count} visual words: use more or larger training images"

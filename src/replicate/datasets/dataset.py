@@ -41,17 +41,29 @@ class Split(NamedTuple):
 
 
 class Counts(NamedTuple):
-    """The size of a protocol. `train` and `test` are the samples of its smallest split."""
+    """The size of a protocol. `train` and `test` are the samples of its smallest split. 0 is "not stated"."""
 
     classes: int
     train: int
     test: int
     splits: int = 1
+    images: int = 0
+
+    def meets(self, official: "Counts") -> bool:
+        """Whether these are the official counts, as far as those are stated."""
+        return all(ours == theirs for ours, theirs in zip(self, official, strict=True) if theirs)
+
+    def stated(self) -> dict[str, int]:
+        """By name, as a record has them."""
+        return {name: count for name, count in self._asdict().items() if count or name != "images"}
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Samples with labels (samples, classes) of +1, -1 and 0 (ignored). `official` is None for generated data."""
+    """Samples with labels (samples, classes) of +1, -1 and 0 (ignored). `official` is None for generated data.
+
+    `withheld` is a split whose test labels only an evaluation server has.
+    """
 
     name: str
     classes: Sequence[str]
@@ -59,12 +71,14 @@ class Dataset:
     labels: NDArray
     splits: Sequence[Split]
     official: Counts | None
+    withheld: Split | None = None
 
     @property
     def counts(self) -> Counts:
         """What this copy holds, to set against `official`."""
         train, test = (min(map(len, side)) for side in zip(*self.splits, strict=True))
-        return Counts(len(self.classes), train, test, len(self.splits))
+        images = len({sample.image for sample in self.samples}) if self.official and self.official.images else 0
+        return Counts(len(self.classes), train, test, len(self.splits), images)
 
     def subset(self, classes: int, per_class: int) -> "Dataset":
         """The first `per_class` training and test samples of the first `classes` classes, in the first split."""
@@ -80,13 +94,15 @@ class Dataset:
             samples=[self.samples[index] for index in kept],
             labels=labels[kept],
             splits=[Split(list(range(len(train))), list(range(len(train), len(kept))))],
+            withheld=None,
         )
 
     def check_splits(self) -> None:
         """Refuse a split that leaks, or on which some class could not be trained or measured."""
         for split in self.splits:
-            shared = {self.samples[i].image for i in split.train} & {self.samples[i].image for i in split.test}
-            if shared:
+            # An official split may part two persons of one photograph, so it is the person who must not repeat.
+            on_train, on_test = ({self.samples[row][1:] for row in side} for side in split)
+            if shared := [image for image, _ in on_train & on_test]:
                 raise ReplicateError(f"{min(shared)} is listed for both training and test: remove it from one list")
             train, test = self.labels[split.train], self.labels[split.test]
             for present, what in (

@@ -1,6 +1,7 @@
 """Opening images, and checking them before the long work starts."""
 
 import hashlib
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,19 +23,24 @@ class Region(NamedTuple):
     image_size: tuple[int, int]
     box: Box
 
+    def check_unchanged(self, content: bytes) -> None:
+        """Features of a file that was replaced during a run would be cached under the old one's name."""
+        if hashlib.sha256(content).hexdigest() != self.digest:
+            raise ReplicateError(f"{self.image} has changed since this run started: run it again")
+
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
     try:
-        with Image.open(path) as image:
+        with Image.open(path if content is None else io.BytesIO(content)) as image:
             yield image
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise ReplicateError(f"cannot read the image {path} ({error}): replace it with a good copy") from error
 
 
-def open_image(path: Path) -> Image.Image:
+def open_image(path: Path, content: bytes | None = None) -> Image.Image:
     """8-bit RGB, in the orientation as stored, to which the data sets' boxes refer. The extension plays no part."""
-    with _opened(path) as image:
+    with _opened(path, content) as image:
         if image.mode.startswith("I;16"):  # Pillow would clip these at 255
             return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGB")
         if image.has_transparency_data:

@@ -1,4 +1,4 @@
-"""Text files that list one image a line."""
+"""Text files that list one image or person a line."""
 
 from collections import Counter
 from pathlib import Path
@@ -21,11 +21,3 @@ def read_list(path: Path) -> list[str]:
     if count > 1:
         raise ReplicateError(f"{path} lists {name!r} {count} times: keep one")
     return names
-
-
-def listed_image(folder: Path, name: str, listing: Path) -> Path:
-    """The image that a list names. A missing one is an error, since skipping it would change the protocol."""
-    image = folder / name
-    if not image.is_file():
-        raise ReplicateError(f"{image} is missing, but {listing.name} lists it: restore the image or correct the list")
-    return image

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from replicate.datasets.dataset import Counts, Dataset, Sample, one_class_each
-from replicate.datasets.lists import listed_image, read_list
+from replicate.datasets.lists import read_list
 from replicate.errors import ReplicateError
 
 OFFICIAL = Counts(classes=397, train=19_850, test=19_850, splits=10)
@@ -26,7 +26,7 @@ def read_sun397(folder: Path) -> Dataset:
                 scene = "/".join(name.split("/")[1:-1])
                 if not scene:
                     raise ReplicateError(f"{listing} has the line {name!r}: each must be like /a/abbey/sun_x.jpg")
-                scenes[Sample(name, listed_image(folder, name, listing))] = scene
+                scenes[Sample(name, folder / name)] = scene
     if not lists:
         raise ReplicateError(f"{folder / 'Partitions' / 'Training_01.txt'} is missing: unpack Partitions.zip there")
     return one_class_each("sun397", scenes, lists, OFFICIAL)

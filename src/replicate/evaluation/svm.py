@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import sklearn
@@ -9,33 +10,47 @@ from joblib import cpu_count
 from numpy.typing import NDArray
 from sklearn.svm import SVC
 
-ROWS_AT_ONCE = 1024
+
+class Products(NamedTuple):
+    """Of one block of n vectors: inner products (n, t) with the first t, and squared lengths (n,)."""
+
+    gram: NDArray
+    squared_norms: NDArray
 
 
-def gram_matrix(blocks: Iterable[NDArray], train_count: int, unit_length: bool = True) -> NDArray:
-    """Inner products (n, train_count) of the concatenation of blocks (n, d), training rows first.
+def inner_products(block: NDArray, train_count: int) -> Products:
+    """For vectors (n, d), training rows first."""
+    train, gram = block[:train_count], np.empty((len(block), train_count), np.float32)
+    np.matmul(train, train.T, out=gram[:train_count])  # NumPy sees the symmetry, and does half the work
+    np.matmul(block[train_count:], train.T, out=gram[train_count:])
+    return Products(gram, np.einsum("nd,nd->n", block, block))
 
-    One block is in memory at a time. With `unit_length`, each concatenated vector is L2-normalised.
-    """
+
+def joined(blocks: Iterable[Products], unit_length: bool = True) -> NDArray:
+    """The inner products (n, t) of a concatenation are the sum of its blocks'. `unit_length` normalises the whole."""
     gram = squared_norms = np.empty(0)
     for block in blocks:
         if not gram.size:
-            gram, squared_norms = np.zeros((len(block), train_count), np.float32), np.zeros(len(block))
-        for start in range(0, len(block), ROWS_AT_ONCE):
-            gram[start : start + ROWS_AT_ONCE] += block[start : start + ROWS_AT_ONCE] @ block[:train_count].T
-        squared_norms += np.einsum("nd,nd->n", block, block)
+            gram, squared_norms = np.zeros_like(block.gram), np.zeros(len(block.gram))
+        gram += block.gram
+        squared_norms += block.squared_norms
         del block
     if unit_length:
-        norms = np.sqrt(np.where(squared_norms > 0, squared_norms, 1))
+        norms = np.sqrt(np.where(squared_norms > 0, squared_norms, 1)).astype(np.float32)
         gram /= norms[:, None]
-        gram /= norms[:train_count]
+        gram /= norms[: gram.shape[1]]
     return gram
 
 
-def svm_scores(gram: NDArray, train_labels: NDArray, c: float = 1.0) -> NDArray:
-    """Test scores (n - t, C) from a `gram_matrix` (n, t) and training labels (t, C) of +1, -1 and 0 (ignored)."""
+def gram_matrix(blocks: Iterable[NDArray], train_count: int, unit_length: bool = True) -> NDArray:
+    """`joined` for blocks (n, d), of which one is in memory at a time."""
+    return joined((inner_products(block, train_count) for block in blocks), unit_length)
+
+
+def svm_coefficients(train_gram: NDArray, train_labels: NDArray, c: float = 1.0) -> tuple[NDArray, NDArray]:
+    """Dual coefficients (t, C) and biases (C,), from inner products (t, t) and labels (t, C) of +1, -1 and 0."""
     count = len(train_labels)
-    train_gram = gram[:count].astype(np.float64)
+    train_gram = train_gram.astype(np.float64)
 
     def fit(labels: NDArray) -> NDArray:
         used = np.flatnonzero(labels)
@@ -47,8 +62,17 @@ def svm_scores(gram: NDArray, train_labels: NDArray, c: float = 1.0) -> NDArray:
         coefficients[-1] = svm.intercept_[0]
         return coefficients
 
-    if not np.isfinite(gram.sum(dtype=np.float64)):
+    if not np.isfinite(train_gram.sum()):
         raise ValueError("the Gram matrix must be finite")
     with ThreadPoolExecutor(cpu_count()) as pool:
         model = np.stack(list(pool.map(fit, train_labels.T)), axis=1)
-    return gram[count:] @ model[:-1] + model[-1]
+    return model[:-1], model[-1]
+
+
+def svm_scores(gram: NDArray, train_labels: NDArray, c: float = 1.0) -> NDArray:
+    """Test scores (n - t, C) from a `gram_matrix` (n, t) and training labels (t, C) of +1, -1 and 0 (ignored)."""
+    coefficients, biases = svm_coefficients(gram[: len(train_labels)], train_labels, c)
+    scores = gram[len(train_labels) :] @ coefficients + biases
+    if not np.isfinite(scores).all():
+        raise ValueError("the Gram matrix must be finite")
+    return scores

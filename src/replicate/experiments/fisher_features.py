@@ -1,110 +1,120 @@
-"""The network pass for Fisher vectors, and the codings that are sums over what it caches (Khan et al., section 3)."""
+"""The network pass for Fisher vectors: each sample's statistics, by scale and vocabulary (Khan et al., section 4)."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import compress
+from collections.abc import Sequence
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from replicate.coding.fisher import fisher_statistics, improved_vector
+from replicate.coding.fisher import FisherEncoder
 from replicate.coding.gmm import Mixture
-from replicate.coding.scale_groups import relative_scales, scale_groups
+from replicate.errors import ReplicateError
 from replicate.experiments import cache
 from replicate.experiments.crops import Crops
-from replicate.experiments.settings import Variant, Vocabulary
-from replicate.features.pyramid import zoomed_size
+from replicate.experiments.settings import FISHER_METHODS, Experiment, Vocabulary
+from replicate.features.network import Network
+from replicate.features.sizes import zoomed_size
 from replicate.features.windows import Geometry
 
-QUADRANTS = "quadrants"
-# What is cached for a sample and a vocabulary: one scale's statistics, or those of the 2 x 2 cells over all scales.
-Part = float | str
+# What is cached for a sample and a vocabulary: the statistics of one scale, or of the 2 x 2 cells over several.
+Part = float | tuple[float, ...]
 
 
-def split_quadrants(descriptors: NDArray, geometry: Geometry, height: int, width: int) -> list[NDArray]:
-    """A map (h, w, D) as four sets (N, D), by the quarter of the zoomed crop in which each descriptor is centred."""
-    row, column = (int(np.ceil(((side - 1) / 2 - geometry.offset) / geometry.stride)) for side in (height, width))
-    parts = [part for half in np.split(descriptors, [max(row, 0)]) for part in np.split(half, [max(column, 0)], axis=1)]
-    return [part.reshape(-1, descriptors.shape[2]) for part in parts]
+def needed_parts(experiment: Experiment) -> dict[Vocabulary, list[Part]]:
+    """The main vocabulary keeps its cells whether or not `fv-sp` is asked for, so that it can be asked for later."""
+    parts: dict[Vocabulary, dict[Part, None]] = {}
+    for variant in experiment.classifiers():
+        if variant.method in FISHER_METHODS:
+            scales = variant.scales or experiment.scales
+            spatial = variant.method == "fv-sp" or (variant.vocabulary, scales) == (Vocabulary(), experiment.scales)
+            parts.setdefault(variant.vocabulary, {}).update(dict.fromkeys([*scales, *[scales] * spatial]))
+    return {vocabulary: list(own) for vocabulary, own in parts.items()}
+
+
+def scales_of(parts: Sequence[Part]) -> list[float]:
+    """The zooms that the network must see."""
+    return sorted({scale for part in parts for scale in (part if isinstance(part, tuple) else [part])})
+
+
+def split_quadrants(level: Tensor, geometry: Geometry, height: int, width: int) -> list[Tensor]:
+    """A map (h, w, D) as four, by the quarter of the zoomed crop in which each descriptor is centred."""
+    row, column = (
+        max(0, int(np.ceil(((side - 1) / 2 - geometry.offset) / geometry.stride))) for side in (height, width)
+    )
+    return [part for half in (level[:row], level[row:]) for part in (half[:, :column], half[:, column:])]
+
+
+def encode(network: Network, pixels: Tensor, wanted: Sequence[tuple[Mixture, list[Part]]]) -> list[list[NDArray]]:
+    """For each mixture and part, statistics (K, 1 + 2D) or (4, K, 1 + 2D). On a GPU nothing else leaves the device."""
+    scales = scales_of([part for _, parts in wanted for part in parts])
+    maps = dict(zip(scales, network.descriptors(pixels, scales), strict=True))
+    on_cpu, (height, width, _) = network.device.type == "cpu", pixels.shape
+
+    def statistics(encoder: FisherEncoder, level: Tensor) -> Tensor:
+        descriptors = level.flatten(0, 1)
+        return torch.asarray(encoder.statistics(descriptors.numpy() if on_cpu else descriptors))
+
+    def of_part(encoder: FisherEncoder, part: Part) -> Tensor:
+        if not isinstance(part, tuple):
+            return statistics(encoder, maps[part]).float()
+        geometry = network.backbone.geometry
+        fours = [split_quadrants(maps[scale], geometry, *zoomed_size(height, width, scale)) for scale in part]
+        cells = [torch.cat([level.flatten(0, 1) for level in cell])[None] for cell in zip(*fours, strict=True)]
+        return torch.stack([statistics(encoder, cell) for cell in cells]).float()
+
+    results = []
+    for mixture, parts in wanted:
+        encoder = FisherEncoder(mixture) if on_cpu else FisherEncoder(mixture, True, torch, network.device)
+        results.append([of_part(encoder, part) for part in parts])
+    return [[sums.cpu().numpy() for sums in own] for own in results]
 
 
 class FisherFeatures:
-    """One pass serves every vocabulary. Those in `spatial` also keep quadrants, asked for or not, for `fv-sp`."""
+    """One pass serves every vocabulary."""
 
-    def __init__(
-        self, crops: Crops, scales: Sequence[float], mixtures: dict[Vocabulary, Mixture], spatial: set[Vocabulary]
-    ) -> None:
-        self.crops, self.scales, self.mixtures = crops, tuple(scales), mixtures
+    def __init__(self, crops: Crops, parts: dict[Vocabulary, list[Part]], mixtures: dict[Vocabulary, Mixture]) -> None:
+        self.crops, self.parts, self.mixtures = crops, parts, mixtures
         self._digests = {vocabulary: cache.digest(mixture) for vocabulary, mixture in mixtures.items()}
-        self._entries: list[tuple[Vocabulary, Part]] = [(each, scale) for each in mixtures for scale in scales]
-        self._entries += [(vocabulary, QUADRANTS) for vocabulary in spatial]
 
-    def _key(self, sample: int, vocabulary: Vocabulary, part: Part) -> object:
-        return self.crops.key(sample), self._digests[vocabulary], self.scales if part == QUADRANTS else part
+    def _keys(self, sample: int, vocabulary: Vocabulary) -> dict[Part, object]:
+        start = self.crops.key(sample), self._digests[vocabulary]
+        return {part: (*start, part) for part in self.parts[vocabulary]}
 
-    def _missing(self, sample: int) -> list[tuple[Vocabulary, Part]]:
-        return [entry for entry in self._entries if cache.load("statistics", self._key(sample, *entry)) is None]
+    def missing(self, sample: int) -> dict[Vocabulary, list[Part]]:
+        """What the cache lacks of a sample."""
+        absent = {
+            vocabulary: [
+                part for part, key in self._keys(sample, vocabulary).items() if not cache.has("statistics", key)
+            ]
+            for vocabulary in self.parts
+        }
+        return {vocabulary: parts for vocabulary, parts in absent.items() if parts}
 
     def fill_cache(self, samples: Sequence[int]) -> None:
         """The network pass. Finished samples are set aside first, so that a resumed run's time left is true."""
-        missing = list(self.crops.each(self._missing, samples, "Reading the cache"))
-        self.crops.visit(self._extract, list(compress(samples, missing)), "Network pass")
+        unfinished = [sample for sample in samples if self.missing(sample)]
+        self.crops.visit(lambda sample: self._extract(sample, self.missing(sample)), unfinished, "Network pass")
 
-    def _extract(self, sample: int) -> dict[tuple[Vocabulary, Part], NDArray]:
-        """Run the network if the cache lacks any of a sample's entries, and return those that were added."""
-        missing = self._missing(sample)
-        if not missing:
-            return {}
-        network = self.crops.network
-        scales = [scale for scale in self.scales if any(part in (scale, QUADRANTS) for _, part in missing)]
-        maps = [level.cpu().numpy() for level in network.descriptors(self.crops.pixels(sample), scales)]
-        # Always by quadrant, so that an entry has the same bits whether or not its run kept the quadrants.
-        sets = [
-            split_quadrants(level, network.backbone.geometry, *zoomed_size(*self.crops.shape(sample), scale))
-            for scale, level in zip(scales, maps, strict=True)
-        ]
-        added = {}
-        for vocabulary in dict(missing):
-            statistics = np.array([[fisher_statistics(x, self.mixtures[vocabulary]) for x in four] for four in sets])
-            for part in (part for owner, part in missing if owner == vocabulary):
-                summed = statistics.sum(axis=0) if isinstance(part, str) else statistics[scales.index(part)].sum(axis=0)
-                added[vocabulary, part] = summed.astype(np.float32)
-                cache.store("statistics", self._key(sample, vocabulary, part), {"sums": added[vocabulary, part]})
-        return added
+    def _extract(self, sample: int, wanted: dict[Vocabulary, list[Part]]) -> list[list[NDArray]]:
+        if not wanted:  # another run on the same cache was quicker
+            return []
+        results = self.crops.apply(encode, sample, [(self.mixtures[each], parts) for each, parts in wanted.items()])
+        for (vocabulary, parts), arrays in zip(wanted.items(), results, strict=True):
+            keys = self._keys(sample, vocabulary)
+            for part, sums in zip(parts, arrays, strict=True):
+                if not np.isfinite(sums).all():
+                    image = self.crops.regions[sample].image
+                    raise ReplicateError(
+                        f"the network overflowed on {image}: use --precision float32, or other weights"
+                    )
+                cache.store("statistics", keys[part], {"sums": sums})
+        return results
 
-    def statistics(self, sample: int, vocabulary: Vocabulary, part: Part) -> NDArray:
-        """(K, 1 + 2D) for a scale, or (4, K, 1 + 2D) for `QUADRANTS`. A lost entry is computed again."""
-        while (entry := cache.load("statistics", self._key(sample, vocabulary, part))) is None:
-            if (vocabulary, part) in (added := self._extract(sample)):
-                return added[vocabulary, part]
-        return entry["sums"]
-
-    def blocks(self, variant: Variant, samples: Sequence[int], mean_box_size: NDArray) -> Iterator[NDArray]:
-        """The improved vectors (samples, 2KD) of each scale group or spatial cell, to be concatenated."""
-        vocabulary = variant.vocabulary
-        weights, means, _ = self.mixtures[vocabulary]
-
-        def of_group(group: int, sample: int) -> NDArray:
-            scales = np.array(self.scales)
-            if variant.method == "relative":
-                scales = relative_scales(scales, self.crops.regions[sample].box.size, mean_box_size)
-            total = np.zeros((len(weights), 1 + 2 * means.shape[1]), np.float32)
-            for index in np.flatnonzero(scale_groups(scales, variant.thresholds) == group):
-                total += self.statistics(sample, vocabulary, self.scales[index])
-            return total
-
-        def of_quadrant(quadrant: int, sample: int) -> NDArray:
-            return self.statistics(sample, vocabulary, QUADRANTS)[quadrant]
-
-        def block(statistics_of: Callable[[int], NDArray]) -> NDArray:
-            vectors = np.empty((len(samples), 2 * means.size), np.float32)
-            rows = self.crops.each(lambda sample: improved_vector(statistics_of(sample), weights), samples, "Coding")
-            for row, vector in enumerate(rows):
-                vectors[row] = vector
-            return vectors
-
-        for group in range(len(variant.thresholds) + 1):
-            yield block(partial(of_group, group))
-        if variant.method == "fv-sp":
-            for quadrant in range(4):
-                yield block(partial(of_quadrant, quadrant))
+    def statistics(self, sample: int, vocabulary: Vocabulary, parts: Sequence[Part]) -> dict[Part, NDArray]:
+        """As `encode` gave them. Entries that are lost or damaged are computed again."""
+        keys = self._keys(sample, vocabulary)
+        found = {part: entry["sums"] for part in parts if (entry := cache.load("statistics", keys[part]))}
+        if lost := [part for part in parts if part not in found]:
+            found.update(zip(lost, self._extract(sample, {vocabulary: lost})[0], strict=True))
+        return found

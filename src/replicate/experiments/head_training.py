@@ -19,6 +19,17 @@ from replicate.features.spp import PyramidHead
 COARSE_BINS = (3, 2, 1)  # He et al.'s levels below the finest
 
 
+def _bins(crops: Crops, pyramid: bool) -> tuple[int, ...]:
+    return crops.network.head.bins[0], *(COARSE_BINS if pyramid else ())  # type: ignore[index]
+
+
+def head_key(crops: Crops, train: list[int], labels: NDArray, experiment: Experiment, pyramid: bool) -> object:
+    """Names a trained head in the cache."""
+    training = experiment.head_training.model_dump()
+    settings = (_bins(crops, pyramid), astuple(experiment.layout), training, experiment.seed)
+    return [crops.key(sample) for sample in train], labels, settings
+
+
 def trained_head(
     crops: Crops, train: list[int], labels: NDArray, experiment: Experiment, pyramid: bool
 ) -> tuple[PyramidHead, list[float]]:
@@ -29,7 +40,7 @@ def trained_head(
     """
     pretrained = crops.network.head
     assert isinstance(pretrained, PyramidHead)  # the runner has refused the others
-    head = pretrained.with_bins((pretrained.bins[0], *(COARSE_BINS if pyramid else ())))
+    head = pretrained.with_bins(_bins(crops, pyramid))
 
     def compute() -> cache.Arrays:
         with torch.random.fork_rng():
@@ -37,8 +48,7 @@ def trained_head(
             losses = _train(head, crops, train, labels, experiment)
         return {"losses": np.array(losses)} | {name: value.cpu().numpy() for name, value in head.state_dict().items()}
 
-    settings = (head.bins, astuple(experiment.layout), experiment.head_training.model_dump(), experiment.seed)
-    entry = cache.cached("heads", ([crops.key(sample) for sample in train], labels, settings), compute)
+    entry = cache.Entry("heads", head_key(crops, train, labels, experiment, pyramid), compute).get()
     losses = entry.pop("losses").tolist()
     head.load_state_dict({name: torch.from_numpy(value) for name, value in entry.items()})
     return head.eval().requires_grad_(False), losses

@@ -69,7 +69,7 @@ def measure_invariance(
     chosen = np.random.default_rng(experiment.seed).permutation(test)[:images]
     pictures = (view(open_image(dataset.samples[row].image), change) for change in CHANGES for row in chosen)
     views = check_samples([Sample("view", save_generated(picture)) for picture in pictures])
-    crops = Crops(network, regions + views, experiment.growth)
+    crops = Crops(network, regions + views, experiment.growth, experiment.longer_side)
     split = Split(train, list(range(len(regions), len(crops.regions))))
     split_run = SplitRun(experiment, crops, split, dataset.labels[train])
     vectors = split_run.mop_levels("mop-spp", (1, 2, 3))

@@ -10,48 +10,61 @@ from torch import Tensor
 
 from replicate.experiments import cache
 from replicate.experiments.crops import Crops
-from replicate.features.patches import PatchLayout, from_shared_map, patch_by_patch
+from replicate.features.network import Network
+from replicate.features.patches import from_shared_map, patch_by_patch
+from replicate.features.pyramid import prepare
+from replicate.features.sizes import PatchLayout
 from replicate.features.spp import Head
 
-# From a sample to its features (patches, D) at each of MOP's three levels.
-Levels = Callable[[int], list[NDArray]]
+# From a sample to its features (patches, D) at each of MOP's levels, which are named "1", "2" and "3".
+Levels = Callable[[int], cache.Entry]
 
 
-def fc_feature(crops: Crops, sample: int) -> NDArray:
-    """fc6 of the crop warped to 224 x 224 (D,): Khan et al.'s FC baseline."""
-
-    def compute() -> cache.Arrays:
-        return {"fc6": crops.network.fully_connected([crops.pixels(sample)], layer=6)[0].cpu().numpy()}
-
-    return cache.cached("fc", crops.key(sample), compute)["fc6"]
-
-
-def _half(tensor: Tensor) -> NDArray:
-    # Activations after a ReLU are mostly zero: as compressed float16, full SUN397 fits on a laptop's disk.
+def half(tensor: Tensor) -> NDArray:
+    """As float16, for the cache."""
     return tensor.clamp(max=torch.finfo(torch.float16).max).half().cpu().numpy()
 
 
-def _cached_levels(key: object, compute: Callable[[], Sequence[Tensor]]) -> list[NDArray]:
-    entry = cache.cached("patches", key, lambda: dict(zip("123", map(_half, compute()), strict=True)), compress=True)
-    return [entry[level] for level in "123"]
+def named_levels(levels: Sequence[Tensor]) -> cache.Arrays:
+    """MOP's three levels as they are cached."""
+    return dict(zip("123", map(half, levels), strict=True))
+
+
+def fc6(network: Network, pixels: Tensor) -> cache.Arrays:
+    """fc6 of a crop warped to 224 x 224 (D,): Khan et al.'s FC baseline."""
+    return {"fc6": network.fully_connected([pixels], layer=6)[0].cpu().numpy()}
+
+
+def each_patch(network: Network, pixels: Tensor, layout: PatchLayout) -> cache.Arrays:
+    """A crop's three levels, with a pass for each patch."""
+    return named_levels(patch_by_patch(network, prepare(pixels, layout), layout))
+
+
+def last_map(network: Network, pixels: Tensor, layout: PatchLayout) -> cache.Arrays:
+    """The last feature map (h, w, C) of a whole prepared crop, which serves every head."""
+    return {"map": half(network.last_maps([prepare(pixels, layout)])[0])}
+
+
+def fc_entry(crops: Crops, sample: int) -> cache.Entry:
+    """A sample's `fc6`."""
+    return cache.Entry("fc", crops.key(sample), lambda: crops.apply(fc6, sample))
 
 
 def separate_passes(crops: Crops, layout: PatchLayout) -> Levels:
     """The network runs once a patch, as in Gong et al.'s MOP-CNN."""
-    return lambda sample: _cached_levels(
-        (crops.key(sample), astuple(layout)),
-        lambda: patch_by_patch(crops.network, layout.prepare(crops.pixels(sample)), layout),
+    return lambda sample: cache.Entry(
+        "patches", (crops.key(sample), astuple(layout)), lambda: crops.apply(each_patch, sample, layout)
     )
 
 
+def map_entry(crops: Crops, layout: PatchLayout, sample: int) -> cache.Entry:
+    """A sample's `last_map`."""
+    return cache.Entry("maps", (crops.key(sample), astuple(layout)), lambda: crops.apply(last_map, sample, layout))
+
+
 def shared_map(crops: Crops, layout: PatchLayout, sample: int) -> Tensor:
-    """The last feature map (h, w, C) of the whole prepared image, which serves every head."""
-
-    def compute() -> cache.Arrays:
-        return {"map": _half(crops.network.last_maps([layout.prepare(crops.pixels(sample))])[0])}
-
-    entry = cache.cached("maps", (crops.key(sample), astuple(layout)), compute, compress=True)
-    return torch.from_numpy(entry["map"].astype(np.float32)).to(crops.network.device)
+    """`map_entry`'s map, on the network's device."""
+    return torch.from_numpy(map_entry(crops, layout, sample).get()["map"].astype(np.float32)).to(crops.network.device)
 
 
 def one_pass(crops: Crops, layout: PatchLayout, head: Head) -> Levels:
@@ -59,8 +72,8 @@ def one_pass(crops: Crops, layout: PatchLayout, head: Head) -> Levels:
     weights = cache.digest({name: tensor.cpu().numpy() for name, tensor in head.state_dict().items()})
     geometry = crops.network.backbone.last_geometry
 
-    def compute(sample: int) -> list[Tensor]:
+    def compute(sample: int) -> cache.Arrays:
         levels = layout.levels(*layout.shape(*crops.shape(sample)))
-        return from_shared_map(head, geometry, shared_map(crops, layout, sample), levels)
+        return named_levels(from_shared_map(head, geometry, shared_map(crops, layout, sample), levels))
 
-    return lambda sample: _cached_levels((crops.key(sample), astuple(layout), weights), lambda: compute(sample))
+    return lambda sample: cache.Entry("patches", (crops.key(sample), astuple(layout), weights), lambda: compute(sample))

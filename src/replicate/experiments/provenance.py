@@ -10,7 +10,6 @@ from pathlib import Path
 
 import cpuinfo
 import psutil
-import torch
 
 DISTRIBUTION = "replicate-scale"
 PACKAGES = ("numpy", "scipy", "pillow", "torch", "torchvision", "scikit-learn")
@@ -43,12 +42,14 @@ def stamp() -> dict[str, object]:
 
 
 @functools.cache
-def hardware(device: torch.device | None = None) -> dict[str, str | int]:
+def hardware(device: str = "cpu") -> dict[str, str | int]:
     """The processor, the threads in use, the memory and, if it was used, the GPU."""
+    import torch  # slow to import, and pages that only read measurements load this module too
+
     found: dict[str, str | int] = {
         "processor": cpuinfo.get_cpu_info().get("brand_raw", platform.machine()),
         "threads": torch.get_num_threads(),
         "memory_gb": round(psutil.virtual_memory().total / 2**30),
         "system": f"{platform.system()} {platform.machine()}",
     }
-    return found | ({"gpu": torch.cuda.get_device_name(device)} if device and device.type == "cuda" else {})
+    return found | ({"gpu": torch.cuda.get_device_name(device)} if device.startswith("cuda") else {})

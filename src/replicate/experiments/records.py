@@ -16,7 +16,7 @@ from replicate.errors import ReplicateError
 from replicate.experiments.settings import Experiment, first_problem
 from replicate.storage import check_writable, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks some settings, and opens with their defaults
 
 
 class Metrics(pydantic.BaseModel):
@@ -58,10 +58,14 @@ class Run(pydantic.BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """`arrays` holds `SPLIT/scores/VARIANT`, `SPLIT/labels`, `SPLIT/ids` and so on, with splits numbered from 1."""
+    """`arrays` holds `SPLIT/scores/VARIANT`, `SPLIT/labels`, `SPLIT/ids` and so on, with splits numbered from 1.
+
+    `live` tells a record that this process has just made from one that was read.
+    """
 
     run: Run
     arrays: dict[str, NDArray]
+    live: bool = False
 
     @property
     def counts(self) -> Counts:
@@ -78,7 +82,8 @@ class Record:
         check_destination(folder, self.run.experiment, self.run.data, self.run.network)
         with replacing(folder / "run.json") as summary, replacing(folder / "scores.npz") as scores:
             np.savez_compressed(scores, allow_pickle=False, **self.arrays)
-            run = self.run.model_copy(update={"scores_sha256": hashlib.sha256(scores.read_bytes()).hexdigest()})
+            checksum = hashlib.sha256(scores.read_bytes()).hexdigest()
+            run = self.run.model_copy(update={"format_version": FORMAT_VERSION, "scores_sha256": checksum})
             summary.write_text(run.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
 

@@ -2,48 +2,97 @@
 
 import datetime
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from replicate.datasets.actions import write_server_files
 from replicate.datasets.dataset import Dataset
 from replicate.datasets.images import Region
-from replicate.errors import ReplicateError
 from replicate.evaluation.metrics import per_class
-from replicate.experiments import provenance
+from replicate.experiments import planning, provenance
 from replicate.experiments.cache import digest
+from replicate.experiments.cluster import Cluster
 from replicate.experiments.crops import Crops, check_samples
 from replicate.experiments.records import DataSummary, Metrics, Record, Run, check_destination
-from replicate.experiments.settings import FISHER_METHODS, LI_METHODS, TRAINED_METHODS, Experiment
+from replicate.experiments.settings import METHODS, Experiment
 from replicate.experiments.split_run import SplitRun
-from replicate.features.network import MAX_PIXELS, Network
-from replicate.features.pyramid import zoomed_size
-from replicate.features.spp import PyramidHead
+from replicate.features.network import Network
+
+
+@contextmanager
+def checked(
+    experiment: Experiment,
+    dataset: Dataset,
+    device: str = "auto",
+    engine: str = "auto",
+    precision: str = "auto",
+    scheduler: str | None = None,
+) -> Iterator[tuple[Dataset, Crops]]:
+    """The experiment's part of the data set, and its crops, once lists, images, weights and sizes have passed."""
+    if experiment.subset:
+        dataset = dataset.subset(*experiment.subset)
+    dataset.check_splits()
+    options = (experiment.backbone, experiment.layer, device, engine, precision)
+    network = Network(experiment.backbone, experiment.layer) if scheduler else Network(*options)
+    regions = check_samples(dataset.samples)
+    with Cluster(scheduler, options, network) if scheduler else nullcontext() as cluster:
+        crops = Crops(network, regions, experiment.growth, experiment.longer_side, cluster)
+        planning.check_feasible(experiment, crops)
+        yield dataset, crops
 
 
 def run(
-    experiment: Experiment, dataset: Dataset, out: str | Path | None = None, device: str = "auto", engine: str = "auto"
+    experiment: Experiment,
+    dataset: Dataset,
+    out: str | Path | None = None,
+    device: str = "auto",
+    engine: str = "auto",
+    precision: str = "auto",
+    scheduler: str | None = None,
 ) -> Record:
     """Check everything, then score every variant on every split. With `out`, the record is saved there too.
 
     All slow steps go through the cache, so calling this again after an interruption resumes the run.
     """
     started, commit = datetime.datetime.now(datetime.UTC), provenance.commit()
-    if experiment.subset:
-        dataset = dataset.subset(*experiment.subset)
-    dataset.check_splits()
-    network = Network(experiment.backbone, experiment.layer, device, engine)
-    regions = check_samples(dataset.samples)
-    crops = Crops(network, regions, experiment.growth)
-    _check_feasible(experiment, crops)
-    data = summarise(dataset, regions)
-    # A record names a local weights file without its folder; its hash is in `network`.
-    stored = experiment.model_copy(update={"backbone": Path(experiment.backbone).name})
-    if out:
-        check_destination(Path(out).expanduser(), stored, data, network.identity)
+    folder = Path(out).expanduser() if out else None
+    with checked(experiment, dataset, device, engine, precision, scheduler) as (dataset, crops):
+        data = summarise(dataset, crops.regions)
+        # A record names a local weights file without its folder; its hash is in `network`.
+        stored = experiment.model_copy(update={"backbone": Path(experiment.backbone).name})
+        if folder:
+            check_destination(folder, stored, data, crops.identity)
+        planning.check_disk(experiment, dataset, crops)
+        arrays, fitted, seconds = _score(experiment, dataset, crops)
+        seconds.update(total=round((datetime.datetime.now(datetime.UTC) - started).total_seconds()))
+        cluster = {"cluster_threads": crops.cluster.threads()} if crops.cluster else {}
+        summary = Run(
+            date=started.date().isoformat(),
+            commit=commit,
+            seed=experiment.seed,
+            experiment=stored,
+            network=crops.identity,
+            data=data,
+            versions=provenance.versions(),
+            hardware=provenance.hardware(str(crops.network.device)) | cluster,
+            seconds={stage: round(spent, 1) for stage, spent in seconds.items()},
+            fitted=fitted,
+            metrics={name: _measure(arrays, name, len(dataset.splits)) for name in experiment.variants},
+        )
+        record = Record(summary, arrays, live=True)
+        if folder:
+            record.save(folder)
+            _submit(experiment, dataset, crops, folder)
+    return record
 
+
+def _score(
+    experiment: Experiment, dataset: Dataset, crops: Crops
+) -> tuple[dict[str, NDArray], list[dict], Counter[str]]:
     arrays: dict[str, NDArray] = {}
     fitted = []
     seconds: Counter[str] = Counter()
@@ -54,61 +103,36 @@ def run(
         found |= {
             "labels": dataset.labels[split.test],
             "ids": np.array([dataset.samples[sample].id for sample in split.test]),
-            "images": np.array([regions[sample].digest[:16] for sample in split.test]),
-            "box_sizes": np.array([regions[sample].box.size for sample in split.test], np.float32),
+            "images": np.array([crops.regions[sample].digest[:16] for sample in split.test]),
+            "box_sizes": np.array([crops.box_size(sample) for sample in split.test], np.float32),
         }
         arrays |= {f"{number}/{name}": array for name, array in found.items()}
         fitted.append(split_run.fitted)
         seconds.update(split_run.seconds)
-
-    seconds.update(total=round((datetime.datetime.now(datetime.UTC) - started).total_seconds()))
-    summary = Run(
-        date=started.date().isoformat(),
-        commit=commit,
-        seed=experiment.seed,
-        experiment=stored,
-        network=network.identity,
-        data=data,
-        versions=provenance.versions(),
-        hardware=provenance.hardware(network.device),
-        seconds={stage: round(spent, 1) for stage, spent in seconds.items()},
-        fitted=fitted,
-        metrics={name: _measure(arrays, name, len(dataset.splits)) for name in experiment.variants},
-    )
-    record = Record(summary, arrays)
-    if out:
-        record.save(out)
-    return record
+    return arrays, fitted, seconds
 
 
-def _check_feasible(experiment: Experiment, crops: Crops) -> None:
-    methods = {variant.method for variant in experiment.classifiers()}
-    if methods & set(TRAINED_METHODS) and not isinstance(crops.network.head, PyramidHead):
-        raise ReplicateError(
-            f"{crops.network.backbone.name} has no fully connected layers for {' and '.join(TRAINED_METHODS)} "
-            "to train: leave those methods out, or use vgg16"
-        )
-    for sample, region in enumerate(crops.regions):
-        shape = crops.shape(sample)
-        inputs = [zoomed_size(*shape, max(experiment.scales))] if methods & set(FISHER_METHODS) else []
-        inputs += [experiment.layout.shape(*shape)] if methods & set(LI_METHODS) else []
-        for height, width in inputs:
-            if height * width > MAX_PIXELS:
-                raise ReplicateError(
-                    f"{region.image} would enter the network at {width} x {height}, past the limit of "
-                    f"{MAX_PIXELS:,} pixels: use smaller scales or a smaller image"
-                )
+def _submit(experiment: Experiment, dataset: Dataset, crops: Crops, folder: Path) -> None:
+    """Refit on all labelled samples, and write each method's scores for the evaluation server."""
+    methods = {name: variant for name, variant in experiment.variants.items() if name in METHODS}
+    if dataset.withheld and methods:
+        labels = dataset.labels[dataset.withheld.train]
+        refit = SplitRun(experiment.model_copy(update={"variants": methods}), crops, dataset.withheld, labels)
+        for name, scores in refit.scores().items():
+            write_server_files(folder / "server" / name, dataset, scores)
 
 
 def summarise(dataset: Dataset, regions: Sequence[Region]) -> DataSummary:
     """What a record says of its data."""
     official = dataset.official
+    used = 1 + max(max(side, default=0) for split in dataset.splits for side in split)  # withheld samples come last
+    contents = [(region.digest, region.box) for region in regions[:used]]
     return DataSummary(
-        extent="generated" if official is None else "complete" if dataset.counts == official else "subset",
+        extent="generated" if official is None else "complete" if dataset.counts.meets(official) else "subset",
         classes=list(dataset.classes),
-        counts=dataset.counts._asdict(),
-        official=official._asdict() if official else None,
-        fingerprint=digest([(region.digest, region.box) for region in regions], dataset.labels, dataset.splits),
+        counts=dataset.counts.stated(),
+        official=official.stated() if official else None,
+        fingerprint=digest(contents, dataset.labels[:used], dataset.splits),
     )
 
 

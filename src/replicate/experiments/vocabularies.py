@@ -2,35 +2,51 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from replicate.coding.gmm import Mixture, fit_mixture
+from replicate.errors import ReplicateError
 from replicate.experiments import cache
 from replicate.experiments.crops import Crops
 from replicate.experiments.settings import Experiment, Vocabulary
-from replicate.features.pyramid import zoomed_size
+from replicate.features.network import Network
+from replicate.features.sizes import zoomed_size
+
+
+def _drawn(network: Network, pixels: Tensor, scale: float, rows: NDArray) -> cache.Arrays:
+    (descriptors,) = network.descriptors(pixels, [scale])
+    return {"descriptors": descriptors.flatten(0, 1).cpu().numpy()[rows]}
+
+
+def draws(crops: Crops, train: list[int], vocabulary: Vocabulary, experiment: Experiment) -> dict[int, cache.Entry]:
+    """Each training image gives descriptors from one scale, drawn in proportion to how many that scale has."""
+    seed, cells = experiment.seed + vocabulary.seed, crops.network.backbone.cells
+
+    def draw(sample: int) -> cache.Entry | None:
+        shapes = (zoomed_size(*crops.shape(sample), scale) for scale in experiment.scales)
+        counts = np.array([cells(height) * cells(width) for height, width in shapes])
+        if not counts.any():
+            return None
+        rng = np.random.default_rng([seed, int(cache.digest(crops.content(sample)), 16)])
+        index = rng.choice(len(counts), p=counts / counts.sum())
+        scale, rows = experiment.scales[index], rng.permutation(counts[index])[: vocabulary.descriptors].copy()
+        return cache.Entry("draws", (crops.key(sample), scale, rows), lambda: crops.apply(_drawn, sample, scale, rows))
+
+    chosen = np.sort(np.random.default_rng(seed).permutation(train)[: vocabulary.images]).tolist()
+    return {sample: entry for sample in chosen if (entry := draw(sample))}
+
+
+def mixture_entry(descriptors: NDArray, components: int, seed: int) -> cache.Entry:
+    """The fields of the `Mixture` for descriptors (N, D)."""
+    key = (descriptors, components, seed)
+    return cache.Entry("mixtures", key, lambda: fit_mixture(*key)._asdict())
 
 
 def fit_vocabulary(crops: Crops, train: list[int], vocabulary: Vocabulary, experiment: Experiment) -> Mixture:
-    """Each training image gives descriptors from one scale, drawn in proportion to how many that scale has."""
-    seed = experiment.seed + vocabulary.seed
-    backbone = crops.network.backbone
-
-    def draw(sample: int) -> NDArray:
-        shapes = (zoomed_size(*crops.shape(sample), scale) for scale in experiment.scales)
-        counts = np.array([backbone.cells(height) * backbone.cells(width) for height, width in shapes])
-        if not counts.any():
-            return np.empty((0, backbone.channels), np.float32)
-        rng = np.random.default_rng([seed, int(cache.digest(crops.content(sample)), 16)])
-        index = rng.choice(len(counts), p=counts / counts.sum())
-        scale, rows = experiment.scales[index], rng.permutation(counts[index])[: vocabulary.descriptors]
-
-        def compute() -> cache.Arrays:
-            (descriptors,) = crops.network.descriptors(crops.pixels(sample), [scale])
-            return {"descriptors": descriptors.flatten(0, 1).cpu().numpy()[rows]}
-
-        return cache.cached("draws", (crops.key(sample), scale, rows), compute)["descriptors"]
-
-    chosen = np.sort(np.random.default_rng(seed).permutation(train)[: vocabulary.images]).tolist()
-    descriptors = np.concatenate(list(crops.each(draw, chosen, "Vocabulary")))
-    key = (descriptors, vocabulary.components, seed)
-    return Mixture(**cache.cached("mixtures", key, lambda: fit_mixture(*key)._asdict()))
+    """The GMM of the descriptors in `draws`."""
+    entries = draws(crops, train, vocabulary, experiment)
+    if not entries:
+        raise ReplicateError("no training crop is large enough to give a descriptor: use larger scales")
+    crops.fill(entries.__getitem__, list(entries), "Vocabulary")
+    descriptors = np.concatenate([entry.get()["descriptors"] for entry in entries.values()])
+    return Mixture(**mixture_entry(descriptors, vocabulary.components, experiment.seed + vocabulary.seed).get())

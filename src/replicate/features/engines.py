@@ -8,7 +8,6 @@ from typing import TypeGuard
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
-from torchvision.models.resnet import BasicBlock
 
 from replicate.features.winograd import WinogradConvolution, supports
 
@@ -16,20 +15,21 @@ from replicate.features.winograd import WinogradConvolution, supports
 Stage = Callable[[Sequence[Tensor]], list[Tensor]]
 
 
-def _one_by_one(module: nn.Module, maps: Sequence[Tensor]) -> list[Tensor]:
+def _one_by_one(module: nn.Module, half: bool, maps: Sequence[Tensor]) -> list[Tensor]:
     # An (H, W, C) tensor seen as (1, C, H, W) is already in torch's faster channels_last layout.
-    return [module(x[None].permute(0, 3, 1, 2))[0].permute(1, 2, 0) for x in maps]
+    with torch.autocast(maps[0].device.type, torch.float16) if half and maps else torch.no_grad():
+        return [module(x[None].permute(0, 3, 1, 2))[0].permute(1, 2, 0) for x in maps]
 
 
-def torch_stages(layers: nn.Module, device: torch.device) -> list[Stage]:
-    """The layers as they are, on any device."""
+def torch_stages(layers: nn.Sequential, device: torch.device, half: bool = False) -> list[Stage]:
+    """The layers as they are, on any device. With `half`, in mixed precision."""
     on_device = copy.deepcopy(layers).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return [partial(_one_by_one, on_device)]
+    return [partial(_one_by_one, layer, half) for layer in on_device]
 
 
-def winograd_stages(layers: nn.Sequential) -> list[Stage]:
+def winograd_stages(layers: nn.Sequential, rounded: bool = False) -> list[Stage]:
     """The same function on the CPU, with each 3x3 convolution, its ReLU and its pooling given to the kernel."""
-    modules = list(copy.deepcopy(layers))
+    modules = list(layers)
     stages: list[Stage] = []
     stem: nn.Conv2d | None = None
     stride = 1
@@ -42,15 +42,15 @@ def winograd_stages(layers: nn.Sequential) -> list[Stage]:
             pool = relu and len(modules) > 1 and _halves(modules[1])
             del modules[: relu + pool]
             # Large tiles save more products, but on the small last maps they mostly cover padding.
-            convolution = WinogradConvolution(module, 6 if stride < 16 else 4, relu, pool, stem)
+            convolution = WinogradConvolution(module, 6 if stride < 16 else 4, relu, pool, stem, rounded)
             passed_on = bool(modules) and supports(modules[0])
             stages.append(partial(convolution.on_maps, buffer=f"maps{len(stages) % 2}" if passed_on else None))
             stem, stride = None, stride << pool
         else:
+            module = copy.deepcopy(module).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
             for block in list(module.modules()):
-                if isinstance(block, BasicBlock):
-                    _convert_block(block)
-            stages += torch_stages(module, torch.device("cpu"))
+                _convert_residual_block(block, rounded)
+            stages.append(partial(_one_by_one, module, False))
     return stages
 
 
@@ -66,8 +66,9 @@ def _halves(module: nn.Module) -> bool:
     return isinstance(module, nn.MaxPool2d) and (module.kernel_size, module.stride, module.padding) == (2, 2, 0)
 
 
-def _convert_block(block: BasicBlock) -> None:
-    for conv, norm in (("conv1", "bn1"), ("conv2", "bn2")):
-        fused = fuse_conv_bn_eval(getattr(block, conv), getattr(block, norm))
-        setattr(block, conv, WinogradConvolution(fused, tile=4) if supports(fused) else fused)
-        setattr(block, norm, nn.Identity())
+def _convert_residual_block(block: nn.Module, rounded: bool) -> None:
+    for conv, norm in ((f"conv{number}", f"bn{number}") for number in (1, 2, 3)):
+        if hasattr(block, norm):
+            fused = fuse_conv_bn_eval(getattr(block, conv), getattr(block, norm))
+            setattr(block, conv, WinogradConvolution(fused, tile=4, rounded=rounded) if supports(fused) else fused)
+            setattr(block, norm, nn.Identity())

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 
 import torch
@@ -12,8 +13,11 @@ from replicate.features import winograd
 from replicate.features.backbones import Backbone, load_backbone
 from replicate.features.engines import Stage, torch_stages, winograd_stages
 from replicate.features.pyramid import resize, zoom
+from replicate.interrupts import check_stop
 
 ENGINES = ("auto", "winograd", "torch")
+PRECISIONS = {"winograd": ("float32", "int16"), "torch": ("float32", "float16")}
+GPU_WORKERS = 4  # while one waits for the device, the others decode and store
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's, as in training
 INPUT_SIDE = 224
 PACK_PIXELS = 1_000_000  # small images go through a layer together, up to this size
@@ -24,15 +28,19 @@ class Network:
     """Safe to call from several threads at once. `backbone` is a name, a weights file or a loaded `Backbone`."""
 
     def __init__(
-        self, backbone: str | Backbone, layer: str | None = None, device: str = "auto", engine: str = "auto"
+        self,
+        backbone: str | Backbone,
+        layer: str | None = None,
+        device: str = "auto",
+        engine: str = "auto",
+        precision: str = "auto",
     ) -> None:
         self.device = choose_device(device)
-        self.engine = _choose_engine(engine, self.device)
+        self.engine = choose_engine(engine, self.device)
+        self.precision = _choose_precision(precision, self.engine, self.device)
         self.backbone = backbone if isinstance(backbone, Backbone) else load_backbone(backbone, layer)
-        self._trunk, self._tail = (
-            winograd_stages(layers) if self.engine == "winograd" else torch_stages(layers, self.device)
-            for layers in (self.backbone.trunk, self.backbone.tail)
-        )
+        self._built: dict[str, list[Stage]] = {}
+        self._building = threading.Lock()
         head = self.backbone.head
         self.head = head if self.device.type == "cpu" else copy.deepcopy(head).to(self.device)
         self._gain = 1 / (255 * torch.tensor(DEVIATION, device=self.device))
@@ -47,29 +55,44 @@ class Network:
             "weights_sha256": self.backbone.digest,
             "engine": self.engine,
             "device": self.device.type,
-            "precision": "float32",
+            "precision": self.precision,
         }
 
     @property
     def workers(self) -> int:
         """How many threads should call at once: the kernel uses one core a call, where torch spreads a call."""
+        if self.device.type != "cpu":
+            return GPU_WORKERS
         return torch.get_num_threads() if self.engine == "winograd" else 1
 
     def descriptors(self, pixels: Tensor, scales: Sequence[float]) -> list[Tensor]:
         """A map (h, w, C) of local descriptors for each zoom (Khan et al., section 4). Too small a crop has none."""
         pixels = pixels.to(self.device)
-        return self._run(self._trunk, (zoom(pixels, scale) for scale in scales))
+        return self._run(["trunk"], (zoom(pixels, scale) for scale in scales))
 
     def last_maps(self, images: Iterable[Tensor]) -> list[Tensor]:
         """The map (h, w, C) that the head pools, for each image at its own size."""
-        return self._run(self._trunk + self._tail, images)
+        return self._run(["trunk", "tail"], images)
 
     def fully_connected(self, images: Iterable[Tensor], layer: int) -> Tensor:
-        """fc6 or fc7 after its ReLU (N, 4096), or a ResNet's pooled feature, of images warped to 224 x 224."""
-        maps = self.last_maps(resize(image.to(self.device), INPUT_SIDE, INPUT_SIDE) for image in images)
+        """fc6 or fc7 after its ReLU (N, 4096), a pooled feature or a class token, of images warped to 224 x 224."""
+        warped = (resize(image.to(self.device), INPUT_SIDE, INPUT_SIDE) for image in images)
+        maps = self._run(["summary"], warped) if self.backbone.summary else self.last_maps(warped)
         return self.head(self.head.pool(torch.stack(maps).permute(0, 3, 1, 2)), layer)
 
-    def _run(self, stages: list[Stage], images: Iterable[Tensor]) -> list[Tensor]:
+    def _stages(self, part: str) -> list[Stage]:
+        """Built on first use, since a run whose features are all cached needs none."""
+        with self._building:
+            if part not in self._built:
+                layers = getattr(self.backbone, part)
+                if self.engine == "winograd":
+                    self._built[part] = winograd_stages(layers, rounded=self.precision == "int16")
+                else:
+                    self._built[part] = torch_stages(layers, self.device, half=self.precision == "float16")
+            return self._built[part]
+
+    def _run(self, parts: list[str], images: Iterable[Tensor]) -> list[Tensor]:
+        stages = [stage for part in parts for stage in self._stages(part)]
         results = []
         for pack in _packs(images):
             shapes = [tuple(map(self.backbone.cells, image.shape[:2])) for image in pack]
@@ -79,9 +102,12 @@ class Network:
                 if all(shape)
             ]
             for stage in stages:
+                check_stop()
                 maps = stage(maps)
             for shape in shapes:
-                results.append(maps.pop(0) if all(shape) else self._gain.new_empty(*shape, self.backbone.channels))
+                results.append(
+                    maps.pop(0).float() if all(shape) else self._gain.new_empty(*shape, self.backbone.channels)
+                )
         return results
 
 
@@ -107,7 +133,8 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
-def _choose_engine(name: str, device: torch.device) -> str:
+def choose_engine(name: str, device: torch.device) -> str:
+    """An engine that works here. "auto" is the kernel on a CPU with a compiler, and otherwise torch."""
     if name not in ENGINES:
         raise ReplicateError(f"unknown engine {name!r}: choose from {', '.join(ENGINES)}")
     if name == "winograd" and device.type != "cpu":
@@ -122,3 +149,11 @@ def _choose_engine(name: str, device: torch.device) -> str:
         logging.getLogger(__name__).warning("Using torch, which is several times slower: %s", error)
         return "torch"
     return "winograd"
+
+
+def _choose_precision(name: str, engine: str, device: torch.device) -> str:
+    if name == "auto":
+        return "float32"
+    if name not in PRECISIONS[engine]:
+        raise ReplicateError(f"the {engine} engine has no precision {name!r}: choose {' or '.join(PRECISIONS[engine])}")
+    return name

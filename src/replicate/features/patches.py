@@ -1,49 +1,14 @@
-"""MOP's three levels of patches, and the two ways to get their features (Li and Zhou, Figures 1 and 3)."""
+"""The two ways to get the features of MOP's patches (Li and Zhou, Figures 1 and 3)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from replicate.features.network import Network
-from replicate.features.pyramid import resize, zoomed_size
+from replicate.features.sizes import PatchLayout
 from replicate.features.spp import Head
-from replicate.features.windows import Geometry, Window, patch_grid
-
-
-@dataclass(frozen=True)
-class PatchLayout:
-    """An image is warped to `side` x `side` or, with `keep_aspect`, scaled until its shorter side is `side`.
-
-    `shrink` first brings it down to that size, so that a copy whose resolution depends on the class cannot give
-    the class away by its blur.
-    """
-
-    side: int = 480
-    sizes: tuple[int, int] = (256, 128)
-    stride: int = 64
-    keep_aspect: bool = False
-    shrink: int = 0
-
-    def shape(self, height: int, width: int, side: int | None = None) -> tuple[int, int]:
-        """The height and width that an image takes."""
-        side = side or self.side
-        return zoomed_size(height, width, side / min(height, width)) if self.keep_aspect else (side, side)
-
-    def prepare(self, pixels: Tensor) -> Tensor:
-        """An image (H, W, 3) at the size on which the patches lie."""
-        height, width = pixels.shape[:2]
-        if self.shrink:
-            pixels = resize(pixels, *self.shape(height, width, self.shrink))
-        return resize(pixels, *self.shape(height, width))
-
-    def levels(self, height: int, width: int) -> list[list[Window]]:
-        """The windows on a prepared image: the whole of it, the large patches and the small ones."""
-        return [[Window(0, 0, width, height)], *(patch_grid(height, width, size, self.stride) for size in self.sizes)]
-
-
-KHAN_LAYOUT = PatchLayout(side=256, sizes=(128, 64), stride=32)  # Khan et al., section 5.2.1
+from replicate.features.windows import Geometry, Window
 
 
 def patch_by_patch(network: Network, image: Tensor, layout: PatchLayout) -> list[Tensor]:

@@ -9,7 +9,13 @@ from torch import Tensor
 
 from replicate.errors import ReplicateError
 
-REPOSITORIES = {"vgg19": "timm/vgg19.tv_in1k", "vgg16": "timm/vgg16.tv_in1k", "resnet18": "timm/resnet18.a1_in1k"}
+REPOSITORIES = {
+    "vgg19": "timm/vgg19.tv_in1k",
+    "vgg16": "timm/vgg16.tv_in1k",
+    "resnet18": "timm/resnet18.a1_in1k",
+    "resnet50": "timm/resnet50.a1_in1k",
+    "dinov2-small": "timm/vit_small_patch14_dinov2.lvd142m",
+}
 FILE_NAME = "model.safetensors"
 
 

@@ -1,9 +1,10 @@
 """Windows on an image and on its feature map (Li and Zhou, "Mapping a Window in image domain to Feature Maps")."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from torch import Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class Window(NamedTuple):
@@ -14,7 +15,7 @@ class Window(NamedTuple):
     right: int
     bottom: int
 
-    def of(self, array: Tensor) -> Tensor:
+    def of(self, array: "Tensor") -> "Tensor":
         """This part of an image or a map (H, W, C)."""
         return array[self.top : self.bottom, self.left : self.right]
 

@@ -1,8 +1,10 @@
-/* 3x3 convolution (stride 1, zero padding 1) by Winograd's minimal filtering, in float32.
+/* 3x3 convolution (stride 1, zero padding 1) by Winograd's minimal filtering.
  *
  * Lavin and Gray, "Fast algorithms for convolutional neural networks", CVPR 2016. A map is cut into tiles of
  * m x m outputs, m = 4 or 6. Each tile is transformed to (m + 2)^2 positions, at each of which the convolution
  * is one matrix product over channels, and then transformed back. That takes 4 or 5.06 times fewer products.
+ *
+ * All is in float32, unless a layer has `steps`: its matrix products are then taken in 16-bit integers.
  *
  * Maps are (height, width, channels). A tile's arithmetic does not depend on which tiles share its block, so
  * a map gives the same bits alone or packed with others. winograd.py compiles this file and lays out the filters.
@@ -19,10 +21,12 @@ enum { LANES = 4, COLUMNS = 4 };
 #else
 enum { LANES = 4, COLUMNS = 2 };
 #endif
-enum { ROWS = 6, PANEL = LANES * COLUMNS, MAX_SIDE = 8, STEM = 64, MAX_CHANNELS = 2048, LINE = 16 };
+enum { ROWS = 6, PANEL = LANES * COLUMNS, MAX_SIDE = 8, STEM = 64, MAX_CHANNELS = 2048, LINE = 16, RUN = 64 };
 
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int mask __attribute__((vector_size(4 * LANES)));
+typedef unsigned pairs __attribute__((vector_size(4 * LANES), aligned(4), may_alias)); /* two int16 a lane */
+typedef unsigned pair __attribute__((may_alias));
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 8")
 
@@ -34,6 +38,7 @@ typedef struct {
 
 typedef struct {
     const float *filters; /* (positions, outputs / PANEL, inputs, PANEL), already transformed */
+    const float *steps;   /* NULL, or (positions, outputs / PANEL, inputs / RUN, PANEL): the int16 filters' units */
     const float *bias;    /* (outputs,) */
     const float *stem;    /* NULL, or (27 + 1, STEM): weights and bias of an RGB convolution with ReLU to run first */
     ptrdiff_t inputs, outputs, m, block, relu, pool;
@@ -198,6 +203,78 @@ static __attribute__((noinline)) void multiply(const float *data, const float *f
     }
 }
 
+/* sum + a.low * b.low + a.high * b.high in each lane. With VNNI that is one instruction for two products. */
+INLINE mask add_products(mask sum, pairs a, pairs b) {
+#if defined(__AVX512VNNI__)
+    __asm__ volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b)); /* volatile: reordered, these would spill */
+    return sum;
+#elif defined(__AVX512BW__) || (defined(__AVX2__) && !defined(__AVX512F__))
+    mask both;
+    __asm__ volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sum), "=&v"(both) : "v"(a), "v"(b));
+    return sum;
+#else
+    return sum + ((mask)(a << 16) >> 16) * ((mask)(b << 16) >> 16) + ((mask)a >> 16) * ((mask)b >> 16);
+#endif
+}
+
+/* Rounds each RUN of channels to int16 in place, pairing channel c with c + RUN / 2, and notes its unit. A run's
+ * length becomes under 2^15 and a filter's under 2^16, so that no inner product can overflow 32 bits. */
+INLINE void round_runs(float *data, ptrdiff_t runs, float *steps) {
+    typedef float quad __attribute__((vector_size(16)));
+    enum { HALF = RUN / 2 / LANES };
+    for (ptrdiff_t run = 0; run < runs; run++) {
+        const vec *x = (const vec *)(data + run * RUN);
+        union { vec whole; quad parts[LANES / 4]; } squares = {0};
+        UNROLL for (int c = 0; c < 2 * HALF; c++) squares.whole += x[c] * x[c];
+        quad four = squares.parts[0];
+        UNROLL for (int part = 1; part < LANES / 4; part++) four += squares.parts[part];
+        steps[run] = __builtin_sqrtf((four[0] + four[2]) + (four[1] + four[3])) * (1.f / 32700) + 1e-15f;
+    }
+    for (ptrdiff_t run = 0; run < runs; run++) {
+        const vec *x = (const vec *)(data + run * RUN);
+        const float gain = 1 / steps[run], shift = 0x1.8p23f; /* adding it leaves the integer in the low bits */
+        UNROLL for (int c = 0; c < HALF; c++)
+            ((pairs *)data)[run * HALF + c] =
+                ((pairs)(x[c] * gain + shift) & 0xFFFF) | (pairs)(x[HALF + c] * gain + shift) << 16;
+    }
+}
+
+/* As `multiply`, in integers over each run of channels, and in float32 across the runs. */
+static __attribute__((noinline)) void multiply_rounded(float *data, const pair *filters, const float *filter_steps,
+                                                       float *product, ptrdiff_t tiles, ptrdiff_t inputs,
+                                                       ptrdiff_t outputs, ptrdiff_t slot) {
+    const ptrdiff_t groups = (tiles + ROWS - 1) / ROWS, runs = inputs / RUN, width = inputs / 2;
+    const ptrdiff_t filter_pace = (4 * PANEL + groups - 1) / groups;
+    const ptrdiff_t data_pace = (2 * 4 * ROWS * PANEL + outputs - 1) / outputs;
+    const char *next_data = (const char *)(data + slot);
+    float steps[groups * ROWS * runs];
+    round_runs(data, groups * ROWS * runs, steps);
+    for (ptrdiff_t column = 0; column < outputs; column += PANEL)
+        for (ptrdiff_t run = 0; run < runs; run++, filters += RUN / 2 * PANEL, filter_steps += PANEL) {
+            const char *next_filters = (const char *)(filters + RUN * PANEL);
+            for (ptrdiff_t row = 0; row < tiles; row += ROWS) {
+                mask sum[ROWS][COLUMNS] = {0};
+                const pair *rows = (const pair *)data + row * width + run * RUN / 2;
+                _Pragma("GCC unroll 1") for (int k = 0; k < RUN / 2; k++) {
+                    __builtin_prefetch(next_filters, 0, 2), next_filters += filter_pace;
+                    __builtin_prefetch(next_data, 0, 2), next_data += data_pace;
+                    UNROLL for (int i = 0; i < ROWS; i++)
+                        UNROLL for (int j = 0; j < COLUMNS; j++)
+                            sum[i][j] = add_products(sum[i][j], (pairs){0} + rows[i * width + k],
+                                                     ((const pairs *)(filters + k * PANEL))[j]);
+                }
+                UNROLL for (int i = 0; i < ROWS; i++) {
+                    vec *at = (vec *)(product + (row + i) * outputs + column);
+                    const float step = steps[(row + i) * runs + run];
+                    UNROLL for (int j = 0; j < COLUMNS; j++) {
+                        vec part = __builtin_convertvector(sum[i][j], vec) * ((const vec *)filter_steps)[j];
+                        at[j] = run ? part * step + at[j] : part * step;
+                    }
+                }
+            }
+        }
+}
+
 /* Floats that one position takes in the workspace. The odd cache line spreads positions over the cache's sets. */
 static ptrdiff_t slot_size(const Layer *layer) {
     return layer->block * (layer->inputs > layer->outputs ? layer->inputs : layer->outputs) + LINE;
@@ -212,7 +289,11 @@ INLINE void run_block(int m, const Layer *layer, const Tile *tiles, ptrdiff_t co
     for (int p = 0; p < (m + 2) * (m + 2); p++) {
         float *data = workspace + (p + 1) * slot;
         __builtin_memset(data + count * inputs, 0, (ROWS - 1 - (count - 1) % ROWS) * inputs * 4);
-        multiply(data, layer->filters + p * inputs * outputs, data - slot, count, inputs, outputs, slot);
+        const ptrdiff_t at = p * inputs * outputs;
+        if (layer->steps)
+            multiply_rounded(data, (const pair *)layer->filters + at / 2, layer->steps + at / RUN, data - slot, count,
+                             inputs, outputs, slot);
+        else multiply(data, layer->filters + at, data - slot, count, inputs, outputs, slot);
     }
     for (ptrdiff_t t = 0; t < count; t++) transform_output(m, layer, tiles[t], workspace + t * outputs, slot);
 }

@@ -20,7 +20,8 @@ from replicate.errors import ReplicateError
 from replicate.storage import cache_root, replacing
 
 SOURCE = Path(__file__).with_name("winograd.c")
-FLAGS = ("-O2", "-march=native", "-ffp-contract=fast")
+FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno")
+RUN = 64  # channels that share a unit in int16
 
 # Lavin and Gray's G for each tile size, scaled to match the transforms in winograd.c.
 FILTER_TRANSFORMS = {
@@ -39,7 +40,7 @@ class _Map(ctypes.Structure):
 class _Layer(ctypes.Structure):
     _fields_ = [
         (name, ctypes.c_ssize_t)
-        for name in ("filters", "bias", "stem", "inputs", "outputs", "m", "block", "relu", "pool")
+        for name in ("filters", "steps", "bias", "stem", "inputs", "outputs", "m", "block", "relu", "pool")
     ]
 
 
@@ -97,10 +98,17 @@ class WinogradConvolution(nn.Module):
     """A 3x3 convolution, optionally fused with a ReLU and a 2x2 max pool after it.
 
     `stem` is a 3x3 convolution from RGB to 64 channels that runs first, with its own ReLU. `tile` is 4 or 6.
+    With `rounded`, the products are taken in 16-bit integers, if the channels come in whole runs.
     """
 
     def __init__(
-        self, conv: nn.Conv2d, tile: int, relu: bool = False, pool: bool = False, stem: nn.Conv2d | None = None
+        self,
+        conv: nn.Conv2d,
+        tile: int,
+        relu: bool = False,
+        pool: bool = False,
+        stem: nn.Conv2d | None = None,
+        rounded: bool = False,
     ) -> None:
         super().__init__()
         outputs, inputs = conv.weight.shape[:2]
@@ -109,6 +117,9 @@ class WinogradConvolution(nn.Module):
         weights = conv.weight.detach().reshape(outputs // panel, panel, inputs, 9).permute(3, 0, 2, 1).reshape(9, -1)
         self.filters = _aligned(len(transform) * inputs * outputs).view(len(transform), -1)
         torch.mm(transform, weights, out=self.filters)
+        self.steps = None
+        if rounded and inputs % RUN == 0:
+            self.filters, self.steps = _round_filters(self.filters.view(-1, RUN, panel))
         self.bias = _bias(conv)
         self.stem = None
         if stem is not None:
@@ -123,8 +134,8 @@ class WinogradConvolution(nn.Module):
 
         With `buffer`, the outputs last only until this thread next names the same buffer.
         """
-        stem = 0 if self.stem is None else self.stem.data_ptr()
-        layer = _Layer(self.filters.data_ptr(), self.bias.data_ptr(), stem, *self.settings)
+        pointers = (0 if part is None else part.data_ptr() for part in (self.filters, self.steps, self.bias, self.stem))
+        layer = _Layer(*pointers, *self.settings)
         inputs = [x.contiguous() for x in maps]
         if any(x.dtype != torch.float32 or x.shape[2:] != (self.channels,) or not x.is_cpu for x in inputs):
             raise ValueError(f"expected float32 maps (H, W, {self.channels}) on the CPU")
@@ -146,6 +157,13 @@ class WinogradConvolution(nn.Module):
         """(N, C, H, W), as the convolution that it replaces."""
         outputs = self.on_maps(batch.permute(0, 2, 3, 1).unbind())
         return (outputs[0][None] if len(outputs) == 1 else torch.stack(outputs)).permute(0, 3, 1, 2)
+
+
+def _round_filters(runs: Tensor) -> tuple[Tensor, Tensor]:
+    """Runs (n, RUN, panel) as int16 pairs (n, RUN / 2, panel, 2) of length under 2^16, and their units (n, panel)."""
+    steps = torch.maximum(runs.square().sum(1).sqrt() / 65400, runs.abs().amax(1) / 32700) + 1e-15
+    pairs = runs.div_(steps[:, None]).round_().unflatten(1, (2, RUN // 2)).permute(0, 2, 3, 1)
+    return _aligned(runs.numel() // 2).view(torch.int16).view(pairs.shape).copy_(pairs), steps
 
 
 def _bias(conv: nn.Conv2d) -> Tensor:

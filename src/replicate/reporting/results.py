@@ -8,7 +8,7 @@ from replicate.datasets.dataset import Dataset
 from replicate.datasets.images import open_image
 from replicate.evaluation.metrics import per_class
 from replicate.experiments.records import Record
-from replicate.features.pyramid import grow
+from replicate.features.sizes import grow
 from replicate.reporting.claims import difference, judge, score
 from replicate.reporting.display import (
     COLOURS,

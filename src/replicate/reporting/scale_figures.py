@@ -14,7 +14,7 @@ from replicate.coding.scale_groups import relative_scales, scale_groups
 from replicate.datasets.dataset import Box, Dataset
 from replicate.datasets.examples import photograph
 from replicate.datasets.images import check_sample, open_image
-from replicate.features.pyramid import PAPER_SCALES, grow
+from replicate.features.sizes import PAPER_SCALES, grow
 from replicate.reporting.display import COLOURS, GREY, ORANGE, SKY, panels, show
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from replicate.experiments.records import DataSummary, Run
 from replicate.experiments.settings import FISHER_METHODS, LI_METHODS
-from replicate.features.pyramid import PAPER_SCALES
+from replicate.features.sizes import PAPER_SCALES
 
 NAMES = {
     "stanford40": "Stanford-40",

@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from replicate.errors import ReplicateError
 from replicate.experiments.measurements import load_measurement
 from replicate.experiments.records import Record, load_record
 
@@ -16,6 +17,17 @@ ROOT = PACKAGE / "_book" if (PACKAGE / "_book").is_dir() else PACKAGE.parents[1]
 def recorded(name: str) -> Record:
     """The run record `results/NAME`."""
     return load_record(ROOT / "results" / name)
+
+
+def record_to_reproduce(name: str, out: str | Path | None = None) -> Record:
+    """The record in the folder `name`, or else ours of that name. `out`, for the new one, must be another folder."""
+    folder = Path(name).expanduser()
+    folder = (
+        ROOT / "results" / name if not (folder / "run.json").exists() and (ROOT / "results" / name).is_dir() else folder
+    )
+    if out and Path(out).expanduser().resolve() == folder.resolve():
+        raise ReplicateError(f"the new record would replace the one in {folder}: choose another folder")
+    return load_record(folder)
 
 
 def measured(name: str) -> dict[str, Any]:

@@ -1,0 +1,54 @@
+"""What the benchmarks share: their options, real person crops, and a real vocabulary."""
+
+import argparse
+import os
+import resource
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from replicate.coding.gmm import Mixture
+from replicate.datasets import read_dataset
+from replicate.datasets.dataset import Sample
+from replicate.experiments.measurements import save_measurement
+from replicate.experiments.settings import PROFILES
+from replicate.reporting.sources import recorded
+
+SCALES = PROFILES["cpu"]["scales"]
+FLOP_PER_PIXEL = 0.612e6  # of VGG-16's convolutions, computed directly
+
+
+def arguments(description: str | None, samples: int) -> argparse.Namespace:
+    """The options that every benchmark takes."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", help="the data root (default: $REPLICATE_DATA)")
+    parser.add_argument("--samples", type=int, default=samples, help="default: %(default)s")
+    parser.add_argument("--out", type=Path, help="a .json file for the figures")
+    os.environ["REPLICATE_QUIET"] = "1"
+    return parser.parse_args()
+
+
+def report(options: argparse.Namespace, figures: dict[str, Any]) -> None:
+    """Print the figures, and save them if asked."""
+    for name, value in figures.items():
+        print(f"{name}: {value}")
+    if options.out:
+        save_measurement(options.out, figures)
+
+
+def drawn(dataset: str, data: str | None, count: int) -> list[Sample]:
+    """Samples drawn at random, the same on every run."""
+    samples = read_dataset(dataset, data).samples
+    return [samples[index] for index in np.random.default_rng(0).permutation(len(samples))[:count]]
+
+
+def vocabulary() -> Mixture:
+    """The GMM of our record on the Stanford-40 sample: 16 components of VGG-16's descriptors."""
+    arrays = recorded("stanford40-sample").arrays
+    return Mixture(*(arrays[f"1/mixtures/16-100-1000-0/{part}"] for part in Mixture._fields))
+
+
+def peak_gb(usage: resource.struct_rusage | None = None) -> float:
+    """The largest resident size so far, of this process or from a child's `usage`."""
+    return round((usage or resource.getrusage(resource.RUSAGE_SELF)).ru_maxrss * 1024 / 1e9, 2)

@@ -1,0 +1,100 @@
+"""Willow (Delaitre et al., 2010) and PASCAL VOC's actions: a list for each class, whose lines name persons."""
+
+import functools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from replicate.datasets.annotations import box_of, damaged, read_objects
+from replicate.datasets.dataset import Counts, Dataset, Sample, Split
+from replicate.datasets.lists import read_list
+from replicate.errors import ReplicateError
+from replicate.storage import replacing
+
+WILLOW_CLASSES = (
+    "InteractingWithComputer", "Photographing", "PlayingMusic", "RidingBike", "RidingHorse", "Running", "Walking",
+)  # fmt: skip
+VOC2010_CLASSES = (
+    "phoning", "playinginstrument", "reading", "ridingbike", "ridinghorse", "running", "takingphoto",
+    "usingcomputer", "walking",
+)  # fmt: skip
+VOC = {
+    "voc2010": (VOC2010_CLASSES, Counts(9, 301, 307)),
+    "voc2012": ((*VOC2010_CLASSES, "jumping"), Counts(10, 3134, 3144)),
+}
+WILLOW = Counts(7, train=0, test=0, images=911)  # we know the release's size in images only
+
+Person = tuple[str, int]  # an image's name, and an index from 1 into its annotation
+
+
+def read_willow(folder: Path) -> Dataset:
+    """Train on `trainval` and test on `test`. An index counts only the objects that are persons."""
+    samples, labels, (train, test) = _read(folder, WILLOW_CLASSES, ("trainval", "test"), persons_only=True)
+    return Dataset("willow", WILLOW_CLASSES, samples, labels, [Split(train, test)], WILLOW)
+
+
+def read_voc(name: str, folder: Path) -> Dataset:
+    """Train on `train` and measure on `val`. If the test lists are there, `withheld` trains on both."""
+    classes, official = VOC[name]
+    has_test = any(_listing(folder, each, "test").exists() for each in classes)
+    sides = ("train", "val", "test") if has_test else ("train", "val")
+    samples, labels, (train, val, *test) = _read(folder, classes, sides, persons_only=False)
+    withheld = Split(train + val, test[0]) if has_test else None
+    return Dataset(name, classes, samples, labels, [Split(train, val)], official, withheld)
+
+
+def write_server_files(folder: Path, dataset: Dataset, scores: NDArray) -> None:
+    """Scores (withheld test samples, C) as VOC's server takes them. Competition 10 allows outside training data."""
+    assert dataset.withheld
+    persons = [dataset.samples[row].id.replace("/", " ") for row in dataset.withheld.test]
+    for name, column in zip(dataset.classes, scores.T, strict=True):
+        with replacing(folder / "results" / dataset.name.upper() / "Action" / f"comp10_action_test_{name}.txt") as path:
+            path.write_text(
+                "".join(f"{who} {score:.6f}\n" for who, score in zip(persons, column, strict=True)), "utf-8"
+            )
+
+
+def _listing(folder: Path, name: str, side: str) -> Path:
+    return folder / "ImageSets" / "Action" / f"{name}_{side}.txt"
+
+
+def _read_labels(path: Path) -> dict[Person, int]:
+    labels: dict[Person, int] = {}
+    for line in read_list(path):
+        fields = re.fullmatch(r"(\S+)\s+0*([1-9][0-9]{0,5})\s+([+-]?[01])", line)
+        if not fields:
+            raise ReplicateError(
+                f"{path} has the line {line!r}: each must be an image, an index from 1, and 1, -1 or 0"
+            )
+        person = fields[1], int(fields[2])
+        if person in labels:
+            raise ReplicateError(f"{path} lists person {person[1]} of {person[0]} twice: keep one")
+        labels[person] = int(fields[3])
+    return labels
+
+
+def _read(
+    folder: Path, classes: Sequence[str], sides: Sequence[str], persons_only: bool
+) -> tuple[list[Sample], NDArray, list[list[int]]]:
+    """A person whom a class's list leaves out is ignored by that class, as VOC 2012's `jumping` ignores 2010's."""
+    objects = functools.cache(read_objects)
+    samples: list[Sample] = []
+    labels, rows = [], []
+    for side in sides:
+        columns = [_read_labels(_listing(folder, name, side)) for name in classes]
+        persons = sorted({person for column in columns for person in column})
+        rows.append(list(range(len(samples), len(samples) + len(persons))))
+        for image, index in persons:
+            path = folder / "Annotations" / f"{image}.xml"
+            counted = [
+                each for each in objects(path) if not persons_only or each.findtext("name", "").strip() == "person"
+            ]
+            if index > len(counted):
+                raise damaged(path, f"has no person {index}, whom the lists name")
+            box = box_of(counted[index - 1], path)
+            samples.append(Sample(f"{image}/{index}", folder / "JPEGImages" / f"{image}.jpg", box))
+            labels.append([column.get((image, index), 0) for column in columns])
+    return samples, np.array(labels, np.int8), rows

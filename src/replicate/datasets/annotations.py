@@ -1,0 +1,39 @@
+"""Annotations in the XML of PASCAL VOC, which Stanford-40 and Willow use too."""
+
+import math
+from pathlib import Path
+from xml.etree import ElementTree
+
+from replicate.datasets.dataset import Box
+from replicate.errors import ReplicateError
+
+
+def damaged(path: Path, cause: str) -> ReplicateError:
+    """The error for an annotation file."""
+    return ReplicateError(f"{path} {cause}: restore it from the data set's archive")
+
+
+def read_objects(path: Path) -> list[ElementTree.Element]:
+    """The file's `object` elements, in order."""
+    try:
+        return ElementTree.parse(path).findall("object")
+    except OSError as error:
+        raise damaged(path, f"cannot be read ({error.strerror})") from error
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise damaged(path, f"is not valid XML ({error})") from error
+
+
+def inclusive_box(path: Path, xmin: float, ymin: float, xmax: float, ymax: float) -> Box:
+    """From edges that count from 1 and include both ends."""
+    if not (math.isfinite(xmin + ymin + xmax + ymax) and xmin <= xmax and ymin <= ymax):
+        raise damaged(path, f"has an empty box, x {xmin:g} to {xmax:g} and y {ymin:g} to {ymax:g}")
+    return Box(xmin - 1, ymin - 1, xmax, ymax)
+
+
+def box_of(element: ElementTree.Element, path: Path) -> Box:
+    """An object's own box, not that of a hand or a foot inside it."""
+    try:
+        edges = [float(element.findtext(f"bndbox/{edge}", "")) for edge in ("xmin", "ymin", "xmax", "ymax")]
+    except ValueError as error:
+        raise damaged(path, "lacks a number for xmin, ymin, xmax or ymax") from error
+    return inclusive_box(path, *edges)

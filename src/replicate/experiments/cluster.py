@@ -1,0 +1,118 @@
+"""The network pass on a Dask cluster. Images go out as bytes and arrays come back, so no disk need be shared."""
+
+import functools
+import hashlib
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from replicate.errors import ReplicateError
+from replicate.features.network import Network
+from replicate.interrupts import check_stop
+
+Options = tuple[Any, ...]  # the arguments of `Network`
+MOST_UNDER_WAY = 256  # one thread here waits on each
+
+
+class Cluster:
+    """A connection to a scheduler. Its workers each load the network of `options`, and must all get the same one."""
+
+    def __init__(self, address: str, options: Options, local: Network) -> None:
+        try:
+            import distributed
+        except ImportError as error:
+            raise ReplicateError("--scheduler needs Dask: install this project with its `cluster` extra") from error
+        try:
+            self._client = distributed.Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise ReplicateError(f"cannot reach a Dask scheduler at {address}: start one, or correct it") from error
+        self._options = options
+        try:
+            self.identity: dict[str, str] = self._wait(_identity, options, source_digest())
+            if self.identity["weights_sha256"] != local.backbone.digest:
+                raise ReplicateError(f"the workers' {options[0]} is not the same file as here: give them this one")
+        except BaseException:
+            self._client.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()  # the scheduler then drops our tasks; the workers belong to whoever started them
+
+    @property
+    def workers(self) -> int:
+        """Enough samples under way to feed the workers that a batch queue may yet start."""
+        return MOST_UNDER_WAY
+
+    def threads(self) -> int:
+        """On all workers, now."""
+        return sum(self._client.nthreads().values())
+
+    def run[R](self, task: Callable[[Network], R]) -> R:
+        """`task` of a worker's network. If that worker dies, the scheduler gives it to another."""
+        return self._wait(_run, _Opaque(task), self._options, source_digest(), self.identity)
+
+    def _wait(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        import distributed
+
+        try:
+            future = self._client.submit(function, *arguments, pure=False)
+            while True:
+                check_stop()
+                try:
+                    return future.result(timeout=0.5)
+                except TimeoutError:
+                    continue
+        except distributed.KilledWorker as error:
+            raise ReplicateError("one sample killed several workers in turn: give them more memory") from error
+        except ReplicateError:
+            raise
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, distributed.CancelledError):
+                raise
+            raise ReplicateError("lost the Dask scheduler: the same command goes on from here") from error
+
+
+class _Opaque:
+    """Keeps Dask from searching a task's arguments for tasks and keys of its own."""
+
+    def __init__(self, task: Callable[[Network], Any]) -> None:
+        self.task = task
+
+
+@functools.cache
+def source_digest() -> str:
+    """Of the code that a worker runs. Another version there could put wrong values under this one's cache keys."""
+    package = Path(__file__).parents[1]
+    paths = sorted(
+        path for folder in ("datasets", "features", "coding", "experiments") for path in (package / folder).glob("*.*")
+    )
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths if path.suffix in (".py", ".c"))).hexdigest()
+
+
+_loading = threading.Lock()
+_load = functools.lru_cache(maxsize=1)(Network)
+
+
+def _network(options: Options, source: str) -> Network:
+    if source != source_digest():
+        raise ReplicateError("a worker has another version of this project: install the same one on all machines")
+    torch.set_num_threads(1)  # Dask runs one task a thread
+    with _loading:
+        return _load(*options)
+
+
+def _identity(options: Options, source: str) -> dict[str, str]:
+    return _network(options, source).identity
+
+
+def _run(opaque: _Opaque, options: Options, source: str, identity: dict[str, str]) -> Any:
+    network = _network(options, source)
+    if differing := [name for name, value in identity.items() if network.identity[name] != value]:
+        raise ReplicateError(f"the workers differ in their {differing[0]}: use workers of one kind")
+    return opaque.task(network)

@@ -1,0 +1,131 @@
+"""Families of variants that vary one choice, or test what the gains come from. Each is a `Variant`'s fields by name.
+
+They are all sums over one network pass. They are shown whole, and none of them replaces the paper's setting.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from replicate.coding.scale_groups import even_thresholds, scale_groups
+from replicate.errors import ReplicateError
+
+Variants = dict[str, dict[str, Any]]
+
+COMPONENTS = (4, 8, 32, 48, 64)  # beside the paper's 16
+MORE_SEEDS = (1, 2)
+LOWER, UPPER = (0.75, 0.95, 1.15, 1.35, 1.55), (1.25, 1.45, 1.65, 1.85, 2.05, 2.25)
+SMALL_ZOOMS = (0.3, 0.4)
+RANDOM_DRAWS = 3
+
+
+class Base(NamedTuple):
+    """What a sweep varies: the experiment's scales and thresholds, and whether its samples have boxes."""
+
+    scales: Sequence[float]
+    thresholds: tuple[float, ...]
+    boxes: bool
+
+    def codings(self) -> Variants:
+        """The two scale codings, or absolute alone where there are no boxes."""
+        names = ("absolute", "relative") if self.boxes else ("absolute",)
+        return {name: {"method": name, "thresholds": self.thresholds} for name in names}
+
+
+def by_partitions(scales: Sequence[float], counts: Sequence[int]) -> Variants:
+    """`absolute-T`, with T even groups."""
+    return {
+        f"absolute-{count}": {"method": "absolute", "thresholds": even_thresholds(scales, count)} for count in counts
+    }
+
+
+def _partitions(base: Base) -> Variants:
+    """Khan et al., Figure 3."""
+    return by_partitions(base.scales, range(1, len(base.scales) + 1))
+
+
+def _thresholds(base: Base) -> Variants:
+    pairs = [(lower, upper) for lower in LOWER for upper in UPPER if lower < upper]
+    return {f"{name}@{a},{b}": {"method": name, "thresholds": (a, b)} for name in base.codings() for a, b in pairs}
+
+
+def _vocabularies(base: Base) -> Variants:
+    """Khan et al., Figure 4; their remark that more descriptors do not help; and the noise of the vocabulary's draw."""
+    vocabularies: dict[str, dict[str, int]] = {f"k{count}": {"components": count} for count in COMPONENTS}
+    vocabularies |= {"d400": {"descriptors": 400}} | {f"seed{seed}": {"seed": seed} for seed in MORE_SEEDS}
+    variants: Variants = {}
+    for suffix, vocabulary in vocabularies.items():
+        methods = {"fv": {"method": "fv"}} | base.codings()
+        if "seed" in vocabulary:
+            methods |= _equally_weighted(base)
+        own = {name: fields | {"vocabulary": vocabulary} for name, fields in methods.items()}
+        if "seed" in vocabulary:
+            own["fused"] = {"method": "fused", "parts": [*(own[name] for name in base.codings()), {"method": "fc"}]}
+        variants |= {f"{name}-{suffix}": fields for name, fields in own.items()}
+    return variants
+
+
+def _equally_weighted(base: Base) -> Variants:
+    methods = {"fv": {"method": "fv"}} | base.codings()
+    return {f"{name}-equal": fields | {"weighting": "scales"} for name, fields in methods.items()}
+
+
+def _controls(base: Base) -> Variants:
+    """Each keeps something that scale coding brings, other than knowing the scale."""
+    groups = scale_groups(base.scales, base.thresholds)
+    variants = _equally_weighted(base)
+    for number, shuffled in enumerate(_shuffles(groups.tolist()), 1):
+        variants[f"random-{number}"] = {"method": "absolute", "scales": base.scales, "groups": shuffled}
+    for group in np.unique(groups):
+        variants[f"group-{group + 1}"] = {"method": "fv", "scales": np.array(base.scales)[groups == group].tolist()}
+    variants |= {f"{name}-joint": fields | {"normalise": "whole"} for name, fields in base.codings().items()}
+    if base.boxes:
+        variants["fv-size"] = {"method": "fv", "box_size": True}
+        variants["both"] = {"method": "fused", "parts": list(base.codings().values())}  # Figure 5
+    return variants
+
+
+def _shuffles(groups: list[int]) -> list[list[int]]:
+    """Groups of the same sizes that ignore scale. Few scales may allow fewer than `RANDOM_DRAWS`."""
+
+    def partition(assigned: list[int]) -> tuple[int, ...]:
+        return tuple(assigned.index(group) for group in assigned)  # the same whatever the groups are called
+
+    rng = np.random.default_rng(0)
+    drawn = {partition(shuffled): shuffled for shuffled in (rng.permutation(groups).tolist() for _ in range(100))}
+    drawn.pop(partition(groups), None)
+    return list(drawn.values())[:RANDOM_DRAWS]
+
+
+def _zooms(base: Base) -> Variants:
+    """From the two small zooms up to each larger one: `fv-to-1.2` pools 0.3, 0.4 and the scales up to 1.2."""
+    zooms = sorted({*SMALL_ZOOMS, *base.scales})
+    variants: Variants = {}
+    for count, largest in enumerate(zooms, 1):
+        scales = zooms[:count]
+        cuts = even_thresholds(scales, min(3, count))
+        variants[f"fv-to-{largest}"] = {"method": "fv", "scales": scales}
+        variants[f"fv-equal-to-{largest}"] = {"method": "fv", "scales": scales, "weighting": "scales"}
+        variants[f"absolute-to-{largest}"] = {"method": "absolute", "scales": scales, "thresholds": cuts}
+    return variants
+
+
+SWEEPS: dict[str, Callable[[Base], Variants]] = {
+    "controls": _controls,
+    "partitions": _partitions,
+    "thresholds": _thresholds,
+    "zooms": _zooms,
+    "vocabularies": _vocabularies,
+}
+
+
+def swept(names: Sequence[str], scales: Sequence[float], thresholds: tuple[float, ...], boxes: bool) -> Variants:
+    """The variants of some of `SWEEPS`, with the `fv` and scale codings that they are measured against."""
+    if unknown := set(names) - set(SWEEPS):
+        raise ReplicateError(f"unknown sweep {min(unknown)!r}: choose from {', '.join(SWEEPS)}")
+    base = Base(scales, thresholds, boxes)
+    variants: Variants = ({"fv": {"method": "fv"}} | base.codings()) if names else {}
+    for name in (name for name in SWEEPS if name in names):
+        variants |= SWEEPS[name](base)
+    return variants
