@@ -10,12 +10,21 @@ parts:
       - file: notebooks/bag_of_deep_features
   - caption: Its results
     chapters:
+      - file: notebooks/baselines
+      - file: notebooks/willow
+      - file: notebooks/voc2010
+      - file: notebooks/voc2012
       - file: notebooks/stanford40
+      - file: notebooks/hat27
+      - file: notebooks/mit67
   - caption: MOP on SPP-net
     chapters:
       - file: notebooks/spp
       - file: notebooks/mop
       - file: notebooks/sun397
+  - caption: Beyond
+    chapters:
+      - file: notebooks/controls
   - caption: Manual
     chapters:
       - file: book/running

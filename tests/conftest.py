@@ -5,7 +5,7 @@ import safetensors.torch
 import torch
 from hypothesis import settings
 
-from miniatures import write_stanford40, write_sun397
+from miniatures import write_hat27, write_mit67, write_stanford40, write_sun397, write_voc, write_willow
 from replicate.features.backbones import load_backbone
 from replicate.features.network import Network
 from replicate.features.zf5 import SppNet
@@ -53,6 +53,18 @@ def data(tmp_path):
     write_stanford40(tmp_path / "data" / "Stanford40")
     write_sun397(tmp_path / "data" / "SUN397")
     return tmp_path / "data"
+
+
+@pytest.fixture
+def more_data(tmp_path):
+    """A data root with the miniatures of the other data sets."""
+    root = tmp_path / "more"
+    write_willow(root / "willowactions")
+    write_voc(root / "VOCdevkit/VOC2010", 2010)
+    write_voc(root / "VOCdevkit/VOC2012", 2012)
+    write_hat27(root / "hatdb")
+    write_mit67(root / "Indoor67")
+    return root
 
 
 @pytest.fixture

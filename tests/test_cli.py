@@ -1,10 +1,5 @@
 import json
-import signal
-import subprocess
-import sys
-import time
 
-import numpy as np
 import pytest
 from PIL import Image
 
@@ -71,6 +66,8 @@ IMAGE, XML, LIST = "JPEGImages/waving_hands_005.jpg", "XMLAnnotations/waving_han
         (["--thresholds", "2,1"], "must increase"),
         (["--partitions", "4"], "1 to 3 partitions"),
         (["--seed", "-1"], "seed"),
+        (["--sweeps", "all"], "unknown sweep 'all'"),
+        (["--precision", "float16"], "no precision 'float16'"),
         (["--device", "abacus"], "'abacus'"),
         (["--out", f"{__file__}/out"], "cannot write"),
     ],
@@ -83,19 +80,29 @@ def test_bad_input_gets_one_line_before_the_network_runs(data, tmp_path, capsys,
     assert words in line and not passes
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_run_resumes_to_the_same_scores(data, tmp_path, monkeypatch, passes, stop):
-    options = ("--methods", "relative", "--scales", "1,5")
-    assert main(command(data, tmp_path / "whole", *options)) == 0
-    monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path / "cache"))
-    arguments = command(data, tmp_path / "resumed", *options)
-    with subprocess.Popen([sys.executable, "-m", "replicate", *arguments], stderr=subprocess.PIPE) as process:
-        while process.poll() is None and len(list(tmp_path.glob("cache/statistics/*/[!.]*"))) < 3 * 5:
-            time.sleep(0.005)
-        process.send_signal(stop)
-        assert b"Traceback" not in process.stderr.read()
-    assert process.returncode in (-signal.SIGKILL, 130) and not (tmp_path / "resumed/run.json").exists()
+def test_reproduce_compares_and_refuses_other_data(data, tmp_path, capsys, passes):
+    assert main(command(data, tmp_path / "first", "--methods", "relative", "--precision", "int16")) == 0
+    again = ["reproduce", str(tmp_path / "first"), "--data", str(data)]
+    assert main([*again, "--out", str(tmp_path / "second")]) == 0
+    assert "no mAP differs by more than 0.00" in capsys.readouterr().out
+    assert load_record(tmp_path / "second").run.network["precision"] == "int16"
+    assert main([*again, "--out", str(tmp_path / "first")]) == 1 and "would replace" in capsys.readouterr().err
+    summary = json.loads((tmp_path / "first/run.json").read_text())
+    summary["metrics"]["relative"]["map"] -= 5
+    (tmp_path / "first/run.json").write_text(json.dumps(summary))
+    assert main(again) == 1 and "differs from the record by +5.00" in capsys.readouterr().err
     passes.clear()
-    assert main(arguments) == 0
-    assert len(passes) < 15
-    np.testing.assert_equal(load_record(tmp_path / "resumed").arrays, load_record(tmp_path / "whole").arrays)
+    assert main(["reproduce", "stanford40-sample", "--data", str(data)]) == 1
+    assert "3 classes, 9 train, 6 test, 1 splits here, but 10 classes" in capsys.readouterr().err and not passes
+
+
+def test_the_cache_shows_its_size_and_clears_nothing_but_its_own(data, tmp_path, empty_cache, capsys):
+    assert main(command(data, tmp_path / "out", "--methods", "fv")) == 0
+    mine = [empty_cache / "thesis.txt", empty_cache / "maps/holiday.png"]
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    size = sum(path.stat().st_size for path in empty_cache.rglob("*") if path.is_file())
+    assert main(["cache"]) == 0 and f"{size / 1e6:.0f} MB in {empty_cache}" in capsys.readouterr().out
+    assert main(["cache", "--clear"]) == 0
+    assert {path for path in empty_cache.rglob("*") if path.is_file()} == set(mine)

@@ -1,7 +1,21 @@
 """Scale coding (Khan et al., 2018) and MOP-CNN on SPP-net (Li and Zhou, 2015)."""
 
-from replicate.coding.fisher import fisher_vector
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from replicate.errors import ReplicateError
-from replicate.evaluation.metrics import average_precision
+
+if TYPE_CHECKING:
+    from replicate.coding.fisher import fisher_vector
+    from replicate.evaluation.metrics import average_precision
 
 __all__ = ["ReplicateError", "average_precision", "fisher_vector"]
+
+# Imported on first use, so that the command's help need not wait for SciPy or torch.
+_MODULES = {"fisher_vector": "coding.fisher", "average_precision": "evaluation.metrics"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'replicate' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"replicate.{_MODULES[name]}"), name)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import skimage.feature
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
@@ -8,7 +9,7 @@ from sklearn.mixture import GaussianMixture
 
 import vlfeat
 from replicate import fisher_vector
-from replicate.coding.fisher import fisher_statistics
+from replicate.coding.fisher import FisherEncoder, fisher_statistics
 from replicate.coding.gmm import Mixture
 
 
@@ -72,6 +73,21 @@ def test_a_large_offset_in_float32_does_not_cancel():
     far = (x + 1e5).astype(np.float32)
     expected = naive(far.astype(np.float64) - 1e5, weights, means, variances)
     np.testing.assert_allclose(fisher_vector(far, weights, means + 1e5, variances), expected, atol=2e-6)
+
+
+def test_tight_clusters_far_apart_do_not_cancel_either():
+    x, (weights, means, variances) = problem()
+    sides = np.array([[-3000], [-3000], [3000], [3000]])
+    far = (x + sides[np.arange(700) % 4]).astype(np.float32)
+    expected = naive(far.astype(np.float64), weights, means + sides, variances)
+    np.testing.assert_allclose(fisher_vector(far, weights, means + sides, variances), expected, atol=1e-6)
+
+
+def test_the_code_that_runs_on_a_gpu_gives_the_same_on_tensors():
+    x, mixture = problem()
+    x = x.astype(np.float32)
+    on_tensors = FisherEncoder(mixture, True, torch, torch.device("cpu")).statistics(torch.from_numpy(x))
+    np.testing.assert_allclose(on_tensors, fisher_statistics(x, mixture), atol=1e-3)
 
 
 def test_the_largest_float32_values_give_a_unit_vector():

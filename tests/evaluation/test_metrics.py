@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from replicate import average_precision
-from replicate.evaluation.metrics import MEASURES, per_class
+from replicate.evaluation.metrics import MEASURES, confusion_matrix, per_class, ranks
 
 
 @pytest.mark.parametrize(
@@ -46,3 +46,13 @@ def test_counts_equal_repeating_the_samples(seed, measure):
     labels, scores, counts = rng.integers(-1, 2, (30, 3)), rng.integers(0, 12, (30, 3)), rng.integers(0, 4, 30)
     repeated = per_class(measure, labels.repeat(counts, axis=0), scores.repeat(counts, axis=0))
     np.testing.assert_allclose(100 * MEASURES[measure](labels, scores, counts[None])[0], repeated)
+
+
+def test_confusions_are_by_true_class_and_count_a_person_under_each_label():
+    labels, scores = np.array([[1, -1], [1, 1], [-1, 1], [-1, -1]]), np.array([[1, 0], [0, 1], [0, 1], [1, 0]])
+    assert confusion_matrix(labels, scores).tolist() == [[50, 50], [0, 100]]
+
+
+def test_ranks_pass_over_ignored_samples():
+    rank, false_positives = ranks(np.array([1, 0, -1, 1]), np.array([2.0, 9, 3, 1]))
+    assert (rank[[0, 3]].tolist(), false_positives[[0, 3]].tolist()) == ([2, 3], [1, 1])

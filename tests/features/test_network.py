@@ -8,8 +8,10 @@ from PIL import Image
 from torchvision.transforms.functional import normalize
 
 from replicate import ReplicateError
+from replicate.coding.gmm import fit_mixture
 from replicate.datasets.dataset import Box
 from replicate.datasets.examples import photograph
+from replicate.experiments.fisher_features import encode
 from replicate.features import winograd
 from replicate.features.backbones import load_backbone
 from replicate.features.network import Network
@@ -42,9 +44,9 @@ def plain_model(name):
 
 
 @pytest.mark.parametrize("engine", ["winograd", "torch"])
-@pytest.mark.parametrize("name", ["vgg16", "resnet18"])
+@pytest.mark.parametrize("name", ["vgg16", "resnet18", "resnet50"])
 def test_descriptors_and_fc_match_torchvision(name, engine, request):
-    network = request.getfixturevalue(name)
+    network = Network(name, device="cpu") if name == "resnet50" else request.getfixturevalue(name)
     network = network if engine == "winograd" else Network(network.backbone, device="cpu", engine="torch")
     model = plain_model(name)
     parts = list(model.children())
@@ -137,4 +139,31 @@ def test_wrong_weights_files_are_named(tmp_path):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 def test_cuda_matches_the_cpu(vgg16):
     cuda = Network(vgg16.backbone, device="cuda")
-    assert_near(cuda.descriptors(PIXELS, [1.3])[0].cpu(), vgg16.descriptors(PIXELS, [1.3])[0])
+    (exact,) = vgg16.descriptors(PIXELS, [1.3])
+    assert_near(cuda.descriptors(PIXELS, [1.3])[0].cpu(), exact)
+    (half,) = Network(vgg16.backbone, device="cuda", precision="float16").descriptors(PIXELS, [1.3])
+    assert (half.cpu() - exact).norm() < 5e-3 * exact.norm()
+    wanted = [(fit_mixture(exact.flatten(0, 1).numpy(), 1), [1.3, (0.9, 1.3)])]
+    for there, here in zip(encode(cuda, PIXELS, wanted)[0], encode(vgg16, PIXELS, wanted)[0], strict=True):
+        assert np.linalg.norm(there - here) < 1e-3 * np.linalg.norm(here)
+
+
+@pytest.mark.parametrize(("engine", "precision"), [("winograd", "int16"), ("torch", "float16")])
+def test_inexact_precisions_are_close_and_have_their_own_cache_keys(vgg16, engine, precision):
+    network = Network(vgg16.backbone, device="cpu", engine=engine, precision=precision)
+    (ours,), (exact,) = (each.descriptors(PIXELS, [0.33]) for each in (network, vgg16))
+    assert ours.dtype == torch.float32 and 1e-4 < (ours - exact).norm() / exact.norm() < 5e-3
+    assert network.identity["precision"] == precision and vgg16.identity["precision"] == "float32"
+
+
+def test_dinov2_gives_timms_patch_tokens_and_class_token():
+    import timm
+
+    model = timm.create_model("vit_small_patch14_dinov2", num_classes=0, dynamic_img_size=True, weight_init="skip")
+    model.load_state_dict(safetensors.torch.load_file(weights_file("dinov2-small")))
+    model.eval().requires_grad_(False)
+    network = Network("dinov2-small", device="cpu")
+    tiny, tokens = network.descriptors(PIXELS, [0.1, 1.0])
+    assert tiny.numel() == 0 and tokens.shape == (7, 10, 384)
+    assert_near(tokens.flatten(0, 1), model.forward_features(as_torchvision_takes_it(PIXELS[:98, :140]))[0, 1:])
+    assert_near(network.fully_connected([PIXELS], 6), model(as_torchvision_takes_it(resize(PIXELS, 224, 224))))

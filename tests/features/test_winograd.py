@@ -12,28 +12,41 @@ from replicate.features.winograd import WinogradConvolution
 SIDES = st.integers(2, 41)
 
 
-def check(tile, channels, relu, pool, shapes):
+def check(tile, channels, relu, pool, shapes, rounded=False):
     torch.manual_seed(0)
     stem = nn.Conv2d(3, 64, 3, padding=1) if channels == 3 else None
     conv = nn.Conv2d(64 if stem else channels, 128, 3, padding=1)
     layers = [stem, nn.ReLU()] if stem else []
     reference = nn.Sequential(*layers, conv, *[nn.ReLU()] * relu, *[nn.MaxPool2d(2)] * pool).requires_grad_(False)
     maps = [torch.randn(*shape, channels) for shape in shapes]
-    ours = WinogradConvolution(conv, tile, relu, pool, stem)
+    ours = WinogradConvolution(conv, tile, relu, pool, stem, rounded)
     for x, y in zip(maps, ours.on_maps(maps), strict=True):
-        torch.testing.assert_close(y, reference(x.permute(2, 0, 1)).permute(1, 2, 0), atol=1e-4, rtol=0)
+        torch.testing.assert_close(
+            y, reference(x.permute(2, 0, 1)).permute(1, 2, 0), atol=2e-2 if rounded else 1e-4, rtol=0
+        )
         assert torch.equal(y, ours.on_maps([x])[0])  # packing changes no bit
 
 
 @given(
     st.sampled_from([4, 6]),
-    st.sampled_from([3, 16, 144]),
+    st.sampled_from([3, 16, 144, 192]),
     st.booleans(),
     st.booleans(),
     st.lists(st.tuples(SIDES, SIDES), min_size=1, max_size=4),
+    st.booleans(),
 )
-def test_matches_torch_on_any_shapes(tile, channels, relu, pool, shapes):
-    check(tile, channels, relu, pool, shapes)
+def test_matches_torch_on_any_shapes(tile, channels, relu, pool, shapes, rounded):
+    check(tile, channels, relu, pool, shapes, rounded)
+
+
+@pytest.mark.parametrize("size", [0, 1e-6, 1, 1e12])
+@pytest.mark.parametrize("channels", [slice(0, 1), slice(None)])
+def test_integers_do_not_overflow_where_the_input_is_parallel_to_a_filter(size, channels):
+    conv = nn.Conv2d(128, 64, 3, padding=1, bias=False).requires_grad_(False)
+    x = torch.zeros(12, 12, 128)
+    conv.weight.zero_()[:, channels], x[..., channels] = 1, size
+    (ours,) = WinogradConvolution(conv, 4, rounded=True).on_maps([x])
+    torch.testing.assert_close(ours, conv(x.permute(2, 0, 1)).permute(1, 2, 0), atol=0, rtol=5e-3)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="these flags are x86's")
@@ -44,6 +57,7 @@ def test_narrower_vectors_give_the_same(monkeypatch, flag):
     assert winograd.kernel().panel_width() <= 16
     check(6, 3, True, True, [(70, 65), (2, 3)])
     check(4, 32, False, False, [(45, 50), (1, 1)])
+    check(6, 128, True, False, [(20, 31)], rounded=True)
 
 
 def test_maps_that_the_kernel_would_misread_are_refused():

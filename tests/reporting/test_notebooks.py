@@ -7,6 +7,11 @@ import nbformat
 import pytest
 
 from replicate import ReplicateError
+from replicate.datasets import read_dataset
+from replicate.experiments.records import load_record
+from replicate.experiments.runner import run
+from replicate.experiments.settings import make_experiment
+from replicate.reporting import display
 from replicate.reporting.book import notebooks_in
 from replicate.reporting.parameters import convert
 from replicate.reporting.sources import ROOT
@@ -47,9 +52,9 @@ def test_a_value_of_the_wrong_kind_is_refused():
         convert("seed", "many", 0)
 
 
-def papermill(tmp_path, **parameters):
+def papermill(tmp_path, notebook="stanford40", **parameters):
     options = [word for name, value in parameters.items() for word in ("-p", name, value)]
-    command = [sys.executable, "-m", "papermill", ROOT / "notebooks/stanford40.ipynb", "out.ipynb", *options]
+    command = [sys.executable, "-m", "papermill", ROOT / f"notebooks/{notebook}.ipynb", "out.ipynb", *options]
     return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
 
@@ -58,8 +63,69 @@ def test_plain_papermill_refuses_a_misspelt_parameter(tmp_path):
     assert result.returncode and "no parameter 'profle'" in result.stderr
 
 
-def test_plain_papermill_runs_a_data_set_and_writes_its_record(data, tmp_path):
-    result = papermill(tmp_path, data=data, out="mine", methods="fv,relative")
+def test_plain_papermill_gives_the_whole_page_its_record_and_the_servers_files(more_data, tmp_path):
+    result = papermill(
+        tmp_path, "voc2012", data=more_data, out="mine", methods="fv,relative", profile="cpu", backbone="resnet18"
+    )
     assert result.returncode == 0, result.stderr
-    assert '"relative"' in (tmp_path / "mine/run.json").read_text()
-    assert '"fused"' not in (tmp_path / "mine/run.json").read_text()
+    metrics = load_record(tmp_path / "mine").run.metrics
+    assert {"relative", "fv-equal"} <= set(metrics) and "fused" not in metrics
+    assert len(list(tmp_path.glob("mine/server/relative/results/VOC2012/Action/*.txt"))) == 10
+    outputs = [output for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 6
+    assert not any(output.get("name") == "stderr" for output in outputs)
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    """Executes a notebook in this process, which saves a kernel's imports, and gives what it shows."""
+
+    def execute(notebook, **parameters):
+        outputs, namespace = [], {}
+        monkeypatch.setattr(display, "display", outputs.append)
+        for cell in nbformat.read(ROOT / f"notebooks/{notebook}.ipynb", as_version=4).cells:
+            if cell.cell_type == "code":
+                exec(cell.source, namespace)
+                namespace |= parameters if "parameters" in cell.metadata.get("tags", []) else {}
+        text = "\n".join(output.data for output in outputs if isinstance(output.data, str))
+        assert not re.search(r"\bnan\b", text)
+        return text, [output.alt for output in outputs if isinstance(output.data, bytes)]
+
+    return execute
+
+
+@pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("notebook", "figures"),
+    [
+        (
+            "voc2010",
+            [
+                "Points with",
+                "A confusion",
+                "Gains by class",
+                "Gain by partitions",
+                "Gain by components",
+                "Photographs",
+                "Photographs",
+            ],
+        ),
+        ("hat27", ["Points with", "Gains by class", "Photographs of crouching"]),
+    ],
+)
+def test_a_data_set_that_we_lack_gets_its_whole_page_from_a_miniature(more_data, shown, notebook, figures):
+    text, alts = shown(notebook, data=str(more_data))
+    assert len(alts) == len(figures) and all(map(str.startswith, alts, figures))
+    assert "no verdict" in text and "Live:" in text and "We have not run" not in text
+    text, alts = shown(notebook)
+    assert "We have not run" in text and "Table 1" in text and not alts
+
+
+def test_a_notebook_reproduces_a_record_from_its_own_settings(more_data, shown, tmp_path):
+    dataset = read_dataset("mit67", more_data)
+    first = run(
+        make_experiment(dataset, "quick", ["fv", "absolute"], scales=(0.2, 0.3), seed=4), dataset, tmp_path / "a"
+    )
+    text, _ = shown("mit67", data=str(more_data), reproduce=str(tmp_path / "a"), out=str(tmp_path / "b"))
+    assert "largest change in any variant's mAP is +0.00" in text
+    assert load_record(tmp_path / "b").run.experiment == first.run.experiment

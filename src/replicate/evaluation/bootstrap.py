@@ -1,5 +1,6 @@
 """Paired bootstrap intervals. Images are resampled, since the persons of one photograph are not independent."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from replicate.evaluation.metrics import MEASURES
 
 RESAMPLES = 2000
-RESAMPLES_AT_ONCE = 100
+RESAMPLES_AT_ONCE = 250
 
 
 class Interval(NamedTuple):
@@ -37,17 +38,21 @@ def resampled(
     """
     names = np.unique(np.concatenate(images))
     columns = [np.searchsorted(names, split) for split in images]
-    rng = np.random.default_rng(seed)
 
     def measured(counts: NDArray) -> NDArray:
-        splits = [MEASURES[measure](y, s, counts[:, at]) for y, s, at in zip(labels, scores, columns, strict=True)]
+        own = (counts[at].astype(np.float32).T for at in columns)
+        splits = [MEASURES[measure](y, s, each) for y, s, each in zip(labels, scores, own, strict=True)]
         return 100 * np.mean([np.nanmean(classes, axis=1) for classes in splits], axis=0)
 
-    uniform = np.full(len(names), 1 / len(names))
-    values = [measured(np.ones((1, len(names))))]
-    for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
-        values.append(measured(rng.multinomial(len(names), uniform, RESAMPLES_AT_ONCE)))
-    return np.concatenate(values)
+    return np.concatenate([measured(counts) for counts in _draws(len(names), seed)])
+
+
+@functools.lru_cache(maxsize=4)
+def _draws(images: int, seed: int) -> list[NDArray]:
+    """How often each image stands in each resample, in parts (images, B). The first part is the test set itself."""
+    rng, uniform = np.random.default_rng(seed), np.full(images, 1 / images)
+    parts = (rng.multinomial(images, uniform, RESAMPLES_AT_ONCE) for _ in range(RESAMPLES // RESAMPLES_AT_ONCE))
+    return [np.ones((images, 1), np.uint8), *(np.ascontiguousarray(part.T, np.uint8) for part in parts)]
 
 
 def mean_interval(values: NDArray, seed: int = 0) -> Interval:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array
 
 
 def _ratio(numerator: NDArray, denominator: NDArray) -> NDArray:
@@ -15,16 +16,16 @@ def _ratio(numerator: NDArray, denominator: NDArray) -> NDArray:
 
 
 def _average_precision(labels: NDArray, scores: NDArray, counts: NDArray) -> NDArray:
-    order = np.flatnonzero(labels)
-    order = order[np.argsort(-scores[order])]
-    positives = order[labels[order] > 0]
+    judged, positives = np.flatnonzero(labels), np.flatnonzero(labels > 0)
+    positives = positives[np.argsort(-scores[positives])]
     # Tied samples enter together. Otherwise the order of a data set's list, sorted by class, would earn precision.
-    rank = np.searchsorted(-scores[order], -scores[positives], side="right") - 1
-    positive_rank = np.searchsorted(-scores[positives], -scores[positives], side="right") - 1
-    hits = counts[:, positives]
-    precision = hits.cumsum(axis=1)[:, positive_rank] / np.maximum(counts[:, order].cumsum(axis=1)[:, rank], 1)
-    envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-    return _ratio((envelope * hits).sum(axis=1), hits.sum(axis=1))
+    enters_at = np.searchsorted(-scores[positives], -scores[judged], side="left")
+    last_tied = np.searchsorted(-scores[positives], -scores[positives], side="right") - 1
+    entering = csr_array((np.ones(len(judged), np.float32), (enters_at, judged)), (len(positives) + 1, len(labels)))
+    seen, hits = (entering @ counts.T)[:-1].cumsum(axis=0), counts.T[positives].astype(np.float64)
+    precision = hits.cumsum(axis=0)[last_tied] / np.maximum(seen, 1)
+    envelope = np.maximum.accumulate(precision[::-1])[::-1]
+    return _ratio((envelope * hits).sum(axis=0), hits.sum(axis=0))
 
 
 def average_precision(labels: ArrayLike, scores: ArrayLike) -> float:
@@ -66,3 +67,17 @@ MEASURES: dict[str, Callable[[NDArray, NDArray, NDArray], NDArray]] = {
 def per_class(measure: str, labels: NDArray, scores: NDArray) -> NDArray:
     """`"map"` or `"accuracy"` for each class (C,), in percent. Their mean is the figure that the papers report."""
     return 100 * MEASURES[measure](labels, scores, np.ones((1, len(labels))))[0]
+
+
+def confusion_matrix(labels: NDArray, scores: NDArray) -> NDArray:
+    """The percent (C, C) of each class's samples, by row, whose best score is each class's, by column."""
+    positive = (labels > 0).T
+    return (
+        100 * (positive @ np.eye(labels.shape[1])[scores.argmax(axis=1)]) / np.maximum(positive.sum(axis=1), 1)[:, None]
+    )
+
+
+def ranks(labels: NDArray, scores: NDArray) -> tuple[NDArray, NDArray]:
+    """For one class (n,): each sample's rank from 1, and how many negatives score higher. Ignored ones do not count."""
+    higher = [np.searchsorted(np.sort(-scores[rows]), -scores, side="left") for rows in (labels != 0, labels < 0)]
+    return higher[0] + 1, higher[1]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nbformat
@@ -15,6 +16,7 @@ import yaml
 from replicate.datasets import READERS, data_root, find_dataset
 from replicate.errors import ReplicateError
 from replicate.experiments import provenance
+from replicate.experiments.parallel import threads
 from replicate.experiments.settings import make_experiment, profile_settings
 from replicate.features.weights import weights_file
 from replicate.reporting.execution import execute
@@ -23,6 +25,7 @@ from replicate.reporting.sources import ROOT
 from replicate.storage import check_writable
 
 BACKBONES = ("resnet18", "vgg16")  # those that the method notebooks use
+MOST_AT_ONCE = 3  # notebooks, of up to 2 GB each
 MANIFEST = ".replicate-book"  # lists what a build wrote, which is all that the next one may delete
 
 
@@ -52,17 +55,33 @@ def build_book(out: Path, data: str | None = None, profile: str = "quick", only:
         (stage / "notebooks").mkdir()
         # The data root goes by the environment, so that no page shows a path.
         environment = {"REPLICATE_DATA": str(root.resolve()) if root else ""}
-        seconds = {}
-        for path in notebooks:
-            if path not in chosen:
-                _write_placeholder(ROOT / path, stage / path)
-                continue
-            print(f"Executing {path.stem}", flush=True)
-            start = time.perf_counter()
-            execute(ROOT / path, stage / path, {"profile": profile} if path.stem in READERS else {}, environment)
-            seconds[path.stem] = time.perf_counter() - start
+        for path in set(notebooks) - set(chosen):
+            _write_placeholder(ROOT / path, stage / path)
+        seconds = _execute_all(chosen, stage, profile, environment, alone=[dataset.name for dataset in live])
         (stage / "book" / "_status.md").write_text(_status(seconds, profile, [d.name for d in live]), encoding="utf-8")
         _install(render(stage), out)
+
+
+def _execute_all(
+    notebooks: list[Path], stage: Path, profile: str, environment: dict[str, str], alone: list[str]
+) -> dict[str, float]:
+    """Seconds for each. Small notebooks run side by side, a core each; those in `alone` run a data set on all cores."""
+
+    def timed(path: Path) -> float:
+        print(f"Executing {path.stem}", flush=True)
+        start = time.perf_counter()
+        share = {} if path.stem in alone or len(notebooks) == 1 else {"OMP_NUM_THREADS": str(threads() // at_once)}
+        execute(ROOT / path, stage / path, {"profile": profile} if path.stem in READERS else {}, environment | share)
+        return time.perf_counter() - start
+
+    at_once = min(threads(), MOST_AT_ONCE)
+    small = [path for path in notebooks if path.stem not in alone]
+    pool = ThreadPoolExecutor(at_once)
+    try:
+        seconds = dict(zip(small, pool.map(timed, small), strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return {path.stem: seconds[path] if path in seconds else timed(path) for path in notebooks}
 
 
 def notebooks_in(root: Path) -> list[Path]:

@@ -1,16 +1,20 @@
 """The papers' claims, and the rule that judges them. The rule was fixed before any run."""
 
 import functools
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from replicate.evaluation.bootstrap import Interval, resampled
 from replicate.experiments.records import Record
+from replicate.experiments.sweeps import MORE_SEEDS
 from replicate.reporting.sources import published
 
 SMALLEST_TEST_SET = 200
+NEGLIGIBLE = 1.0  # mAP, for a claim of no further gain
 
 
 class Claim(NamedTuple):
@@ -22,6 +26,15 @@ class Claim(NamedTuple):
     in_paper: str | None = None
 
 
+class Plateau(NamedTuple):
+    """No variant `PREFIX + N` with N past `setting` gains on `base`."""
+
+    text: str
+    prefix: str
+    setting: int
+    base: str
+
+
 class Finding(NamedTuple):
     """A claim with the paper's gain, ours if the record has both its methods, and the verdict."""
 
@@ -31,43 +44,85 @@ class Finding(NamedTuple):
     verdict: str
 
 
-CLAIMS = {
-    "stanford40": (
-        Claim("Absolute scale coding beats scale-invariant coding", "absolute", "fv"),
-        Claim("Relative scale coding beats scale-invariant coding", "relative", "fv"),
-        Claim("Relative beats absolute", "relative", "absolute"),
-        Claim("Scale-invariant coding beats the FC feature", "fv", "fc"),
-        Claim("A spatial pyramid beats scale-invariant coding", "fv-sp", "fv"),
-        Claim("Absolute coding beats the spatial pyramid", "absolute", "fv-sp"),
-        Claim("Fusion adds to relative coding", "fused", "relative"),
+class Portion(NamedTuple):
+    """Some test samples and classes of a record with one split."""
+
+    rows: tuple[int, ...]
+    columns: tuple[int, ...]
+
+
+PERSON_CLAIMS = (
+    Claim("Absolute scale coding beats scale-invariant coding", "absolute", "fv"),
+    Claim("Relative scale coding beats scale-invariant coding", "relative", "fv"),
+    Claim("Relative beats absolute", "relative", "absolute"),
+    Claim("Scale-invariant coding beats the FC feature", "fv", "fc"),
+    Claim("A spatial pyramid beats scale-invariant coding", "fv-sp", "fv"),
+    Claim("Absolute coding beats the spatial pyramid", "absolute", "fv-sp"),
+    Claim("Fusion adds to relative coding", "fused", "relative"),
+    Claim("Fusion beats MOP", "fused", "mop"),
+)
+PERSON_DATASETS = ("willow", "voc2010", "voc2012", "stanford40", "hat27")
+CLAIMS = dict.fromkeys(PERSON_DATASETS, PERSON_CLAIMS) | {
+    "mit67": (
+        Claim("Absolute coding helps on scenes too", "absolute", "fv"),
+        Claim("The FC feature adds to it there", "fused", "absolute"),
     ),
     "sun397": (
         Claim("Sharing the convolutions costs accuracy", "mop-patches", "mop-spp"),
         Claim(
-            "The pyramid wins it back, against one level trained alike",
-            "mop-spp-multi",
-            "mop-spp-trained",
-            in_paper="mop-spp",
+            "The pyramid wins it back, against one level trained alike", "mop-spp-multi", "mop-spp-trained", "mop-spp"
         ),
         Claim("The pyramid beats patch-by-patch MOP", "mop-spp-multi", "mop-patches"),
     ),
 }
+PLATEAUS = (
+    Plateau("No gain past 3 partitions", "absolute-", 3, "absolute-3"),
+    Plateau("No gain past 16 components", "relative-k", 16, "relative"),
+    Plateau("No gain past 100 descriptors an image", "relative-d", 100, "relative"),
+)
 
 
-@functools.lru_cache(maxsize=256)
-def _resampled(record: Record, variant: str, measure: str) -> NDArray:
+def has(record: Record | None, *variants: str) -> bool:
+    """Whether there is a record, with all these variants."""
+    return record is not None and set(variants) <= set(record.run.metrics)
+
+
+def numbered(record: Record, prefix: str) -> dict[float, str]:
+    """The record's variants `PREFIX + N`, by rising N."""
+    found = (re.fullmatch(re.escape(prefix) + r"([0-9.]+)", name) for name in record.run.metrics)
+    return dict(sorted((float(match[1]), match[0]) for match in found if match))
+
+
+@functools.lru_cache(maxsize=1024)
+def _resampled(record: Record, variant: str, measure: str, portion: Portion | None) -> NDArray:
     labels, scores, images = map(record.by_split, ("labels", f"scores/{variant}", "images"))
+    if portion:
+        cells = np.ix_(*portion)
+        labels, scores, images = [labels[0][cells]], [scores[0][cells]], [images[0][list(portion.rows)]]
     return resampled(measure, labels, scores, images)
 
 
 def score(record: Record, variant: str, measure: str = "map") -> Interval:
     """A variant's mAP or accuracy, with its 95% interval."""
-    return Interval.of(_resampled(record, variant, measure))
+    return Interval.of(_resampled(record, variant, measure, None))
 
 
-def difference(record: Record, first: str, second: str, measure: str = "map") -> Interval:
-    """`first` minus `second`, with its 95% paired interval."""
-    return Interval.of(_resampled(record, first, measure) - _resampled(record, second, measure))
+def difference(
+    record: Record, first: str, second: str | Sequence[str], measure: str = "map", portion: Portion | None = None
+) -> Interval:
+    """`first` minus `second`, or minus the mean of several, with its 95% paired interval."""
+    others = [_resampled(record, name, measure, portion) for name in ([second] if isinstance(second, str) else second)]
+    return Interval.of(_resampled(record, first, measure, portion) - np.mean(others, axis=0))
+
+
+def over_seeds(record: Record, first: str, second: str) -> list[float]:
+    """`first` minus `second` in mAP, under each draw of the vocabulary. Empty if the record has only one."""
+    metrics = record.run.metrics
+    pairs = [
+        [name if name in ("fc", "mop") else name + suffix for name in (first, second)]
+        for suffix in ("", *(f"-seed{seed}" for seed in MORE_SEEDS))
+    ]
+    return [metrics[a].map - metrics[b].map for a, b in pairs] if all(has(record, *pair) for pair in pairs) else []
 
 
 def verdict(gain: Interval, paper_gain: float, test_samples: int) -> str:
@@ -79,16 +134,35 @@ def verdict(gain: Interval, paper_gain: float, test_samples: int) -> str:
     return "not reproduced" if gain.high < max(paper_gain, 0) else "inconclusive"
 
 
+def plateau_verdict(gain: Interval, test_samples: int) -> str:
+    """On a claim that a larger setting gains nothing, from the interval of its gain."""
+    if test_samples < SMALLEST_TEST_SET:
+        return "no verdict"
+    return "reproduced" if gain.high < NEGLIGIBLE else "not reproduced" if gain.low > NEGLIGIBLE else "inconclusive"
+
+
 def judge(record: Record) -> Sequence[Finding]:
-    """Each claim on the record's data set."""
+    """Each claim on the record's data set, that one method beats another."""
     dataset = record.run.experiment.dataset
     paper = published(dataset)
     findings = []
     for claim in CLAIMS[dataset]:
         theirs = paper["scores"][claim.better] - paper["scores"][claim.in_paper or claim.worse]
-        if {claim.better, claim.worse} <= set(record.run.metrics):
+        if has(record, claim.better, claim.worse):
             ours = difference(record, claim.better, claim.worse, paper["measure"])
             findings.append(Finding(claim, theirs, ours, verdict(ours, theirs, record.counts.test)))
         else:
             findings.append(Finding(claim, theirs, None, "not tested"))
     return findings
+
+
+def judge_plateau(record: Record, plateau: Plateau) -> Finding | None:
+    """The claim must hold for every larger setting, so it is judged on the one that speaks most against it."""
+    larger = [name for setting, name in numbered(record, plateau.prefix).items() if setting > plateau.setting]
+    if not larger or not has(record, plateau.base):
+        return None
+    gains = {name: difference(record, name, plateau.base) for name in larger}
+    name = max(gains, key=lambda name: (gains[name].low > NEGLIGIBLE, gains[name].high))
+    return Finding(
+        Claim(plateau.text, name, plateau.base), 0, gains[name], plateau_verdict(gains[name], record.counts.test)
+    )

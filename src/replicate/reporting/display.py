@@ -21,6 +21,11 @@ MEASURE_NAMES = {"map": "mAP", "accuracy": "accuracy"}
 WIDTH = 6.4  # inches: narrow enough that the type can be read on a phone
 
 
+def colour(variant: str) -> str:
+    """A variant takes the colour of the method that its name starts with."""
+    return COLOURS.get(max((method for method in COLOURS if variant.startswith(method)), key=len, default=""), GREY)
+
+
 def panels(height: float, rows: int = 1, columns: int = 1, **options: object) -> tuple[Figure, NDArray]:
     """A figure in the book's style, and its axes as a flat array. It is white in dark mode too."""
     sns.set_theme(style="ticks", font_scale=0.9, rc={"axes.spines.top": False, "axes.spines.right": False})

@@ -21,8 +21,10 @@ def convert(name: str, value: Any, default: Any) -> Any:
     if kind is str:
         return "" if value is None else str(value)
     if kind is list:
-        kind = list[type(default[0])]  # type: ignore[misc]
-        value = value if isinstance(value, list) else re.findall(r"[^\s,\[\]()'\"]+", str(value))
+        kind = list[type(default[0]) if default else str]  # type: ignore[misc]
+        value = (
+            value if isinstance(value, list) else re.findall(r"[^\s,\[\]()'\"]+", "" if value is None else str(value))
+        )
     try:
         return pydantic.TypeAdapter(kind).validate_python(value)
     except pydantic.ValidationError as error:

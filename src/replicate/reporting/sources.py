@@ -1,5 +1,6 @@
 """Where the book's sources, our recorded results and the papers' figures are, in a checkout or in an install."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,15 @@ PACKAGE = Path(__file__).parents[1]
 ROOT = PACKAGE / "_book" if (PACKAGE / "_book").is_dir() else PACKAGE.parents[1]
 
 
+@functools.cache
 def recorded(name: str) -> Record:
     """The run record `results/NAME`."""
     return load_record(ROOT / "results" / name)
+
+
+def records_of(dataset: str) -> list[Record]:
+    """Ours for the paper's methods on a data set, the largest first. There may be none."""
+    return [recorded(name) for name in (dataset, f"{dataset}-sample") if (ROOT / "results" / name).is_dir()]
 
 
 def record_to_reproduce(name: str, out: str | Path | None = None) -> Record:
@@ -35,6 +42,7 @@ def measured(name: str) -> dict[str, Any]:
     return load_measurement(ROOT / "results" / f"{name}.json")
 
 
+@functools.cache
 def published(dataset: str) -> dict[str, Any]:
     """What the paper reports on a data set: its `measure`, and `scores` by method."""
     return yaml.safe_load(Path(__file__).with_name("published.yml").read_bytes())[dataset]

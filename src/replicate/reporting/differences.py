@@ -1,0 +1,50 @@
+"""Differences drawn as points with their intervals."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from replicate.evaluation.bootstrap import Interval
+from replicate.reporting.display import GREY, panels, show, with_interval
+
+
+class Row(NamedTuple):
+    """One difference: ours, the paper's if it has one, and ours under other vocabularies."""
+
+    label: str
+    colour: str
+    ours: Interval
+    paper: float | None = None
+    seeds: Sequence[float] = ()
+
+
+def forest(rows: Sequence[Row], unit: str, caption: str) -> None:
+    """One row a difference."""
+    figure, (axes,) = panels(1.1 + 0.36 * len(rows))
+    for y, row in enumerate(rows):
+        axes.plot([row.ours.low, row.ours.high], [y, y], color=row.colour, linewidth=2)
+        axes.plot(row.ours.estimate, y, "o", color=row.colour)
+        axes.plot(row.seeds[1:], [y + 0.27] * len(row.seeds[1:]), "^", color=row.colour, markersize=4)
+        if row.paper is not None:
+            axes.plot(row.paper, y, "D", color="black", fillstyle="none")
+    axes.plot([], "o-", color=GREY, label="ours, 95% interval")
+    if any(row.seeds for row in rows):
+        axes.plot([], "^", color=GREY, markersize=4, label="other vocabulary seeds")
+    if any(row.paper is not None for row in rows):
+        axes.plot([], "D", color="black", fillstyle="none", label="paper")
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.set_yticks(range(len(rows)), [row.label for row in rows])
+    axes.set(xlabel=f"Difference in {unit} (points)", ylim=(len(rows) - 0.4, -0.6))
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
+    alt = "; ".join(f"{' '.join(row.label.split())}: {with_interval(row.ours)}" for row in rows)
+    show(figure, caption, f"Points with intervals. {alt}.")
+
+
+def curve(axes: Axes, x: Sequence[float], gains: Sequence[Interval], colour: str, label: str, **style: str) -> str:
+    """Differences along a setting. Returns them in words, for the figure's alternative text."""
+    estimates, lows, highs = np.transpose(gains)
+    axes.fill_between(x, lows, highs, color=colour, alpha=0.15, linewidth=0)
+    axes.plot(x, estimates, marker="o", markersize=4, color=colour, label=label, **style)  # type: ignore[arg-type]
+    return f"{label}: " + ", ".join(f"{gain:+.1f} at {at:.3g}" for at, gain in zip(x, estimates, strict=True)) + "."
