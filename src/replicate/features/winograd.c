@@ -244,35 +244,36 @@ static __attribute__((noinline)) void multiply_rounded(float *data, const pair *
                                                        float *product, ptrdiff_t tiles, ptrdiff_t inputs,
                                                        ptrdiff_t outputs, ptrdiff_t slot) {
     const ptrdiff_t groups = (tiles + ROWS - 1) / ROWS, runs = inputs / RUN, width = inputs / 2;
-    const ptrdiff_t filter_pace = (4 * PANEL + groups - 1) / groups;
-    const ptrdiff_t data_pace = (2 * 4 * ROWS * PANEL + outputs - 1) / outputs;
+    const ptrdiff_t filter_pace = (2 * 4 * PANEL + groups - 1) / groups;
+    const ptrdiff_t data_pace = (4 * 4 * ROWS * PANEL + outputs - 1) / outputs;
     const char *next_data = (const char *)(data + slot);
     float steps[groups * ROWS * runs];
     round_runs(data, groups * ROWS * runs, steps);
-    for (ptrdiff_t column = 0; column < outputs; column += PANEL)
-        for (ptrdiff_t run = 0; run < runs; run++, filters += RUN / 2 * PANEL, filter_steps += PANEL) {
-            const char *next_filters = (const char *)(filters + RUN * PANEL);
-            for (ptrdiff_t row = 0; row < tiles; row += ROWS) {
+    for (ptrdiff_t column = 0; column < outputs; column += PANEL, filters += width * PANEL) {
+        const char *next_filters = (const char *)(filters + width * PANEL);
+        for (ptrdiff_t row = 0; row < tiles; row += ROWS)
+            for (ptrdiff_t run = 0; run < runs; run++) {
                 mask sum[ROWS][COLUMNS] = {0};
                 const pair *rows = (const pair *)data + row * width + run * RUN / 2;
-                _Pragma("GCC unroll 1") for (int k = 0; k < RUN / 2; k++) {
-                    __builtin_prefetch(next_filters, 0, 2), next_filters += filter_pace;
-                    __builtin_prefetch(next_data, 0, 2), next_data += data_pace;
+                const pairs *columns = (const pairs *)(filters + run * RUN / 2 * PANEL);
+                _Pragma("GCC unroll 2") for (int k = 0; k < RUN / 2; k++) {
+                    if (k & 1) __builtin_prefetch(next_filters, 0, 2), next_filters += filter_pace;
+                    else __builtin_prefetch(next_data, 0, 2), next_data += data_pace;
                     UNROLL for (int i = 0; i < ROWS; i++)
                         UNROLL for (int j = 0; j < COLUMNS; j++)
-                            sum[i][j] = add_products(sum[i][j], (pairs){0} + rows[i * width + k],
-                                                     ((const pairs *)(filters + k * PANEL))[j]);
+                            sum[i][j] = add_products(sum[i][j], (pairs){0} + rows[i * width + k], columns[k * COLUMNS + j]);
                 }
+                const vec *units = (const vec *)(filter_steps + column * runs + run * PANEL);
                 UNROLL for (int i = 0; i < ROWS; i++) {
                     vec *at = (vec *)(product + (row + i) * outputs + column);
                     const float step = steps[(row + i) * runs + run];
                     UNROLL for (int j = 0; j < COLUMNS; j++) {
-                        vec part = __builtin_convertvector(sum[i][j], vec) * ((const vec *)filter_steps)[j];
+                        vec part = __builtin_convertvector(sum[i][j], vec) * units[j];
                         at[j] = run ? part * step + at[j] : part * step;
                     }
                 }
             }
-        }
+    }
 }
 
 /* Floats that one position takes in the workspace. The odd cache line spreads positions over the cache's sets. */

@@ -126,7 +126,7 @@ class WinogradConvolution(nn.Module):
             self.stem = torch.cat([stem.weight.detach().permute(2, 3, 1, 0).reshape(27, 64), _bias(stem)[None]])
         self.channels = inputs if stem is None else 3
         # Wide layers need many tiles a block to pay for reading their filters; narrow ones stay in the cache.
-        block = 24 if outputs <= 64 else 96
+        block = 24 if outputs <= 128 else 48 if outputs <= 256 and rounded else 96
         self.settings = (inputs, outputs, tile, block, relu, pool)
 
     def on_maps(self, maps: Sequence[Tensor], buffer: str | None = None) -> list[Tensor]:
