@@ -28,6 +28,7 @@ parts:
   - caption: Manual
     chapters:
       - file: book/running
+      - file: book/hardware
       - file: book/datasets
       - file: book/departures
       - file: book/speed

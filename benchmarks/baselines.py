@@ -1,5 +1,6 @@
-"""What one would write without this library: VGG-16's descriptors from torchvision, or from ncnn."""
+"""What one would write without this library: VGG-16's descriptors from torchvision, or from an engine."""
 
+import io
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from torchvision.transforms.functional import normalize, to_tensor
 from replicate.features.network import DEVIATION, MEAN
 from replicate.features.weights import weights_file
 
+Model = Callable[[Tensor], Tensor]
+
 
 def torchvision_vgg16() -> nn.Sequential:
     """Up to the last convolution's ReLU."""
@@ -23,7 +26,7 @@ def torchvision_vgg16() -> nn.Sequential:
     return model.features[:-1].eval().requires_grad_(False)
 
 
-def plain_loop(model: Callable[[Tensor], Tensor], crop: Image.Image, scales: Sequence[float]) -> list[Tensor]:
+def plain_loop(model: Model, crop: Image.Image, scales: Sequence[float]) -> list[Tensor]:
     """Resize with Pillow, and call the model once a scale."""
     sizes = [(round(crop.width * scale), round(crop.height * scale)) for scale in scales]
     with torch.inference_mode():
@@ -31,7 +34,41 @@ def plain_loop(model: Callable[[Tensor], Tensor], crop: Image.Image, scales: Seq
         return [model(normalize(image, list(MEAN), list(DEVIATION))[None]) for image in images]
 
 
-def ncnn_model(layers: nn.Sequential) -> Callable[[Tensor], Tensor]:
+def channels_last_model() -> Model:
+    """torch's faster memory layout."""
+    model = torchvision_vgg16().to(memory_format=torch.channels_last)
+    return lambda batch: model(batch.contiguous(memory_format=torch.channels_last))
+
+
+def _onnx() -> bytes:
+    file, axes = io.BytesIO(), {"x": {2: "height", 3: "width"}}
+    torch.onnx.export(
+        torchvision_vgg16(), (torch.zeros(1, 3, 64, 64),), file, input_names=["x"], dynamic_axes=axes, dynamo=False
+    )
+    return file.getvalue()
+
+
+def onnx_runtime_model() -> Model:
+    """With its default optimisations."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(_onnx(), options, providers=["CPUExecutionProvider"])
+    return lambda batch: torch.from_numpy(session.run(None, {"x": batch.numpy()})[0])
+
+
+def openvino_model() -> Model:
+    """In float32, like the others."""
+    import openvino
+
+    core = openvino.Core()
+    compiled = core.compile_model(core.read_model(_onnx()), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    return lambda batch: torch.from_numpy(compiled(batch.numpy())[0])
+
+
+def ncnn_model(layers: nn.Sequential) -> Model:
     """The same layers in ncnn, in float32 with its Winograd convolutions, on one thread."""
     import ncnn
 

@@ -1,10 +1,17 @@
 """What the benchmarks share: their options, real person crops, and a real vocabulary."""
 
 import argparse
+import multiprocessing
 import os
-import resource
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -49,6 +56,21 @@ def vocabulary() -> Mixture:
     return Mixture(*(arrays[f"1/mixtures/16-100-1000-0/{part}"] for part in Mixture._fields))
 
 
-def peak_gb(usage: resource.struct_rusage | None = None) -> float:
-    """The largest resident size so far, of this process or from a child's `usage`."""
-    return round((usage or resource.getrusage(resource.RUSAGE_SELF)).ru_maxrss * 1024 / 1e9, 2)
+def peak_gb() -> float:
+    """This process's largest resident size so far. Unlike getrusage's, it is not inherited from a parent."""
+    kilobytes = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]
+    return round(int(kilobytes) * 1024 / 1e9, 2)
+
+
+def in_new_process[R](function: Callable[..., R], *arguments: Any) -> tuple[R, float]:
+    """The result, and the seconds from the process's start, imports included."""
+    start = time.perf_counter()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result(), round(time.perf_counter() - start, 1)
+
+
+@contextmanager
+def empty_cache() -> Iterator[None]:
+    """For this process and those that it starts."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, REPLICATE_CACHE=folder):
+        yield

@@ -1,6 +1,7 @@
 """Throughput of VGG-16's pass over real Stanford-40 crops at the cpu profile's scales, engine beside engine.
 
-Each contender decodes, crops and resizes too. ncnn, if it is installed, gets one single-threaded process a core.
+Each contender decodes, crops and resizes too, on all cores. ONNX Runtime (with onnx), OpenVINO and ncnn are timed if
+they are installed. The contenders take turns, so that a busy spell on the machine falls on all of them.
 """
 
 import functools
@@ -8,22 +9,30 @@ import importlib.util
 import multiprocessing
 import os
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 
 import torch
 from PIL import Image
 from torch import Tensor
 
-from baselines import ncnn_model, plain_loop, torchvision_vgg16
-from common import FLOP_PER_PIXEL, SCALES, arguments, drawn
+import baselines
+from common import FLOP_PER_PIXEL, SCALES, arguments, drawn, report
 from replicate.datasets.dataset import Sample
 from replicate.datasets.images import open_image
-from replicate.experiments.measurements import save_measurement
-from replicate.experiments.parallel import each
+from replicate.experiments.estimates import product_rate
+from replicate.experiments.parallel import each, threads
 from replicate.features.network import Network
 from replicate.features.pyramid import crop
 from replicate.features.sizes import grow
+
+Contender = Callable[[list[Sample]], object]
+CONV5_SHARE = 3 * 2 * 9 * 512**2 / 16**2 / FLOP_PER_PIXEL
+STEM_SHARE = 2 * 27 * 64 / FLOP_PER_PIXEL
+# What is left of a direct convolution's operations: the first layer, tiles of 4 in conv5, and tiles of 6 elsewhere.
+WINOGRAD_SHARE = STEM_SHARE + CONV5_SHARE / 4 + (1 - STEM_SHARE - CONV5_SHARE) * 64 / 324
 
 
 def _crop(sample: Sample) -> Image.Image:
@@ -32,56 +41,76 @@ def _crop(sample: Sample) -> Image.Image:
 
 
 @functools.cache
-def _ncnn() -> Callable[[Tensor], Tensor]:
+def _ncnn() -> baselines.Model:
     torch.set_num_threads(1)
-    return ncnn_model(torchvision_vgg16())
+    return baselines.ncnn_model(baselines.torchvision_vgg16())
 
 
 def _with_ncnn(sample: Sample) -> None:
-    plain_loop(_ncnn(), _crop(sample), SCALES)
+    baselines.plain_loop(_ncnn(), _crop(sample), SCALES)
 
 
-def _with_ours(network: Network, samples: list[Sample]) -> list[list[Tensor]]:
+def _looped(model: baselines.Model) -> Contender:
+    return lambda samples: [baselines.plain_loop(model, _crop(sample), SCALES) for sample in samples]
+
+
+def _ours(network: Network, samples: list[Sample]) -> list[list[Tensor]]:
     def descriptors(sample: Sample) -> list[Tensor]:
         return network.descriptors(crop(open_image(sample.image), sample.box), SCALES)
 
     return list(each(descriptors, samples, "", network.workers))
 
 
+def _contenders(exact: Network, stack: ExitStack) -> dict[str, Contender]:
+    found: dict[str, Contender] = {
+        "torchvision, eager": _looped(baselines.torchvision_vgg16()),
+        "torch, channels_last": _looped(baselines.channels_last_model()),
+        "ours": functools.partial(_ours, exact),
+        "ours, int16": functools.partial(_ours, Network(exact.backbone, device="cpu", precision="int16")),
+    }
+    if importlib.util.find_spec("onnxruntime"):
+        found["ONNX Runtime"] = _looped(baselines.onnx_runtime_model())
+    if importlib.util.find_spec("openvino"):
+        found["OpenVINO"] = _looped(baselines.openvino_model())
+    if importlib.util.find_spec("ncnn"):
+        # ncnn allocates anew for every shape, so glibc is told to keep what it frees. It gets one process a core.
+        os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**32), MALLOC_TRIM_THRESHOLD_=str(2**32))
+        pool = stack.enter_context(ProcessPoolExecutor(threads(), multiprocessing.get_context("spawn"), _ncnn))
+        found["ncnn"] = lambda samples: list(pool.map(_with_ncnn, samples))
+    return found
+
+
 def main() -> None:
     """Time each contender on the same crops."""
     options = arguments(__doc__, samples=8)
-    os.environ["REPLICATE_QUIET"] = "1"
-    # Largest first, so that no worker is left alone with a large crop at the end, as it never is in a long run.
-    samples = drawn("stanford40", options.data, options.samples)
-    samples.sort(key=lambda sample: -_crop(sample).width * _crop(sample).height)
-    flop = sum(c.width * c.height for c in map(_crop, samples)) * sum(s * s for s in SCALES) * FLOP_PER_PIXEL
-    seconds = {}
-
-    def timed[R](name: str, contender: Callable[[list[Sample]], R]) -> R:
-        contender(samples[-1:] * torch.get_num_threads())  # warm up
-        start = time.perf_counter()
-        result = contender(samples)
-        seconds[name] = round(time.perf_counter() - start, 2)
-        plain = seconds["plain torchvision loop"]
-        print(f"{name:28} {flop / seconds[name] / 1e9:5.0f} GFLOP/s  {plain / seconds[name]:.2f} times", flush=True)
-        return result
-
-    model = torchvision_vgg16()
-    timed("plain torchvision loop", lambda batch: [plain_loop(model, _crop(sample), SCALES) for sample in batch])
-    winograd = Network("vgg16", device="cpu", engine="winograd")
-    ours = timed("winograd engine", functools.partial(_with_ours, winograd))
-    reference = timed("torch engine", functools.partial(_with_ours, Network(winograd.backbone, None, "cpu", "torch")))
-    pairs = [pair for maps in zip(ours, reference, strict=True) for pair in zip(*maps, strict=True)]
-    error = max(float((a - b).norm() / b.norm()) for a, b in pairs if b.numel())
-    print(f"largest relative error of a map: {error:.1e}")
-    if importlib.util.find_spec("ncnn"):
-        # ncnn allocates anew for every shape, so glibc is told to keep what it frees.
-        os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**32), MALLOC_TRIM_THRESHOLD_=str(2**32))
-        with ProcessPoolExecutor(torch.get_num_threads(), multiprocessing.get_context("spawn"), _ncnn) as pool:
-            timed("ncnn, a process a core", lambda batch: list(pool.map(_with_ncnn, batch)))
-    if options.out:
-        save_measurement(options.out, {"samples": len(samples), "flop": flop, "seconds": seconds, "error": error})
+    # Like sizes together, so that no worker is left alone with a large crop, as it never is in a long run.
+    pool = drawn("stanford40", options.data, 8 * options.samples)
+    pool.sort(key=lambda sample: _crop(sample).width * _crop(sample).height)
+    pairs = [pool[start : start + 2] for start in range(7, len(pool), 16)]
+    rounds = [[sample for pair in pairs[first::2] for sample in pair][::-1] for first in (0, 1)]
+    pixels = sum(_crop(sample).width * _crop(sample).height for batch in rounds for sample in batch)
+    exact = Network("vgg16", device="cpu", engine="winograd")
+    seconds: Counter[str] = Counter()
+    with ExitStack() as stack:
+        contenders = _contenders(exact, stack)
+        for contender in contenders.values():
+            contender(pool[:1] * threads())  # warm up
+        for batch in rounds:
+            for name, contender in contenders.items():
+                start = time.perf_counter()
+                contender(batch)
+                seconds[name] += time.perf_counter() - start
+    (ours,), (reference,) = (_ours(n, pairs[0][:1]) for n in (exact, Network(exact.backbone, None, "cpu", "torch")))
+    flop = pixels * sum(scale**2 for scale in SCALES) * FLOP_PER_PIXEL
+    figures = {
+        "samples": sum(map(len, rounds)),
+        "flop": flop,
+        "winograd_flop": flop * WINOGRAD_SHARE,
+        "product_rate": max(product_rate() for _ in range(5)),
+        "seconds": {name: round(spent, 2) for name, spent in seconds.items()},
+        "error": max(float((a - b).norm() / b.norm()) for a, b in zip(ours, reference, strict=True) if b.numel()),
+    }
+    report(options, figures)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--sweeps", metavar="A,B", type=_list_of(str), help="controls, partitions, thresholds, zooms, vocabularies")
     add("--keep-aspect", action="store_true", help="for MOP, a shorter side of 480 instead of 480 x 480")
     add("--engine", metavar="NAME", default="auto", help="winograd (the default on the CPU) or torch")
-    add("--precision", metavar="NAME", default="auto", help="float32; or int16 for winograd, float16 for torch")
+    add(
+        "--precision",
+        metavar="NAME",
+        default="float32",
+        help="float32 (default); or int16 for winograd, float16 for torch",
+    )
     add("--dry-run", action="store_true", help="print the time, memory and disk that the run needs, and stop")
 
     add = command(commands.reproduce, "--data --backbone --device --scheduler")

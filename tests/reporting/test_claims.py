@@ -1,8 +1,12 @@
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
 from replicate.evaluation.bootstrap import Interval
-from replicate.reporting.claims import judge, verdict
+from replicate.evaluation.metrics import per_class
+from replicate.experiments.records import Record
+from replicate.reporting import controls
+from replicate.reporting.claims import PLATEAUS, difference, judge, judge_plateau, over_seeds, plateau_verdict, verdict
 from replicate.reporting.display import plain
 from replicate.reporting.scope import scope
 from replicate.reporting.sources import recorded
@@ -40,3 +44,53 @@ def test_the_scope_names_every_substitution():
 def test_names_stay_text_in_a_table():
     html = MarkdownIt("commonmark").enable("table").render(f"| {plain('<b>*a*|[b](c)')} |\n|---|")
     assert "<th>&lt;b&gt;*a*|[b](c)</th>" in html
+
+
+def with_variants(sources):
+    """The sample's record, with its variants under other names."""
+    record = recorded("stanford40-sample")
+    metrics = {name: record.run.metrics[source] for name, source in sources.items()}
+    scores = {f"1/scores/{name}": record.arrays[f"1/scores/{source}"] for name, source in sources.items()}
+    return Record(record.run.model_copy(update={"metrics": metrics}), record.arrays | scores)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "expected"), [(-3, 0.9, "reproduced"), (0.5, 2, "inconclusive"), (1.1, 2, "not reproduced")]
+)
+def test_the_rule_for_no_further_gain(low, high, expected):
+    assert plateau_verdict(Interval(low, low, high), 200) == expected
+
+
+def test_a_plateau_fails_on_any_larger_setting_and_ignores_the_smaller():
+    sources = {"absolute-2": "fused", "absolute-3": "fv", "absolute-4": "fv", "absolute-21": "fv"}
+    assert judge_plateau(with_variants(sources), PLATEAUS[0]).verdict == "reproduced"
+    found = judge_plateau(with_variants(sources | {"absolute-10": "fused"}), PLATEAUS[0])
+    assert (found.claim.better, found.verdict) == ("absolute-10", "not reproduced")
+    assert judge_plateau(with_variants(sources), PLATEAUS[1]) is None
+
+
+def test_seeds_are_paired_and_several_controls_are_averaged():
+    record = with_variants({"fc": "fc", "fv": "fv", "fv-seed1": "fused", "fv-seed2": "fc"})
+    maps = {name: metrics.map for name, metrics in record.run.metrics.items()}
+    assert over_seeds(record, "fv", "fc") == [maps["fv"] - maps["fc"], maps["fv-seed1"] - maps["fc"], 0]
+    assert difference(record, "fc", ["fv", "fv-seed1"]).estimate == pytest.approx(
+        maps["fc"] - (maps["fv"] + maps["fv-seed1"]) / 2
+    )
+
+
+@pytest.mark.parametrize(("control", "words"), [("fv", "gains more than weighting"), ("fused", "does no better")])
+def test_the_answer_on_scale_follows_the_control(control, words):
+    assert words in controls.answer(
+        controls.Evidence(with_variants({"fv": "fv", "absolute": "absolute", "fv-equal": control}))
+    )
+
+
+def test_classes_that_raised_the_question_leave_its_test_with_their_persons():
+    record = recorded("stanford40-sample")
+    portion = controls.outside(record, record.run.data.classes[:7])
+    assert portion.columns == (7, 8, 9) and len(portion.rows) == 120
+    labels, first, second = (
+        record.arrays[f"1/{name}"][np.ix_(*portion)] for name in ("labels", "scores/fc", "scores/fv")
+    )
+    expected = (per_class("map", labels, first) - per_class("map", labels, second)).mean()
+    assert difference(record, "fc", "fv", portion=portion).estimate == pytest.approx(expected)

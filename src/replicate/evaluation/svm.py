@@ -28,7 +28,8 @@ def inner_products(block: NDArray, train_count: int) -> Products:
 
 def joined(blocks: Iterable[Products], unit_length: bool = True) -> NDArray:
     """The inner products (n, t) of a concatenation are the sum of its blocks'. `unit_length` normalises the whole."""
-    gram = squared_norms = np.empty(0)
+    gram: NDArray = np.empty(0)
+    squared_norms: NDArray = np.empty(0)
     for block in blocks:
         if not gram.size:
             gram, squared_norms = np.zeros_like(block.gram), np.zeros(len(block.gram))

@@ -1,7 +1,7 @@
 """The time, memory and disk that a run needs. The network is timed on a few of the run's own crops."""
 
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ from replicate.storage import size_text
 # Measured with VGG-16; the other networks need less.
 BYTES_A_PIXEL = {"winograd": 230, "torch": 600}
 # Steps that wait on memory or on Python, in the operations that a matrix product would do in the same time.
-READ_AN_ENTRY, CODE_A_NUMBER, FIT_A_NUMBER, SVM_A_PAIR = 25e6, 1000, 600, 500
+READ_AN_ENTRY, CODE_A_NUMBER, FIT_A_NUMBER, SVM_A_PAIR = 25e6, 1e3, 600.0, 500.0
 
 
 class Needs(NamedTuple):
@@ -35,15 +35,9 @@ class Needs(NamedTuple):
     disk: float
 
     def __str__(self) -> str:
-        unit, length = next(
-            pair
-            for pair in (("hours", 3600), ("minutes", 60), ("seconds", 1))
-            if self.seconds >= 2 * pair[1] or pair[1] == 1
-        )
-        return (
-            f"About {self.seconds / length:.{unit == 'hours':d}f} {unit}, {size_text(self.memory)} of memory, "
-            f"and {size_text(self.disk)} more in the cache."
-        )
+        duration = f"{self.seconds:.0f} seconds" if self.seconds < 120 else f"{self.seconds / 60:.0f} minutes"
+        duration = duration if self.seconds < 7200 else f"{self.seconds / 3600:.1f} hours"
+        return f"About {duration}, {size_text(self.memory)} of memory, and {size_text(self.disk)} more in the cache."
 
 
 def product_rate() -> float:
@@ -79,7 +73,7 @@ def estimate(experiment: Experiment, dataset: Dataset, crops: Crops) -> Needs:
     """For what the cache does not hold yet. No feature is stored."""
     seconds, rate = process_age(), product_rate()
     work = planning.remaining(experiment, dataset, crops)
-    amounts: dict[str, float] = Counter()
+    amounts: dict[str, float] = defaultdict(float)
     for stage, amount, _ in work:
         amounts[stage] += amount
     seconds += sum(

@@ -19,8 +19,13 @@ from replicate.features.spp import PyramidHead
 COARSE_BINS = (3, 2, 1)  # He et al.'s levels below the finest
 
 
+def _pretrained(crops: Crops) -> PyramidHead:
+    assert isinstance(crops.network.head, PyramidHead)  # the runner has refused the others
+    return crops.network.head
+
+
 def _bins(crops: Crops, pyramid: bool) -> tuple[int, ...]:
-    return crops.network.head.bins[0], *(COARSE_BINS if pyramid else ())  # type: ignore[index]
+    return _pretrained(crops).bins[0], *(COARSE_BINS if pyramid else ())
 
 
 def head_key(crops: Crops, train: list[int], labels: NDArray, experiment: Experiment, pyramid: bool) -> object:
@@ -38,9 +43,7 @@ def trained_head(
     An epoch shows each image whole, one large patch and one small patch. Both heads see the same windows in the
     same order, with the same dropout, so they differ by the pyramid alone.
     """
-    pretrained = crops.network.head
-    assert isinstance(pretrained, PyramidHead)  # the runner has refused the others
-    head = pretrained.with_bins(_bins(crops, pyramid))
+    head = _pretrained(crops).with_bins(_bins(crops, pyramid))
 
     def compute() -> cache.Arrays:
         with torch.random.fork_rng():

@@ -29,7 +29,7 @@ def checked(
     dataset: Dataset,
     device: str = "auto",
     engine: str = "auto",
-    precision: str = "auto",
+    precision: str = "float32",
     scheduler: str | None = None,
 ) -> Iterator[tuple[Dataset, Crops]]:
     """The experiment's part of the data set, and its crops, once lists, images, weights and sizes have passed."""
@@ -51,7 +51,7 @@ def run(
     out: str | Path | None = None,
     device: str = "auto",
     engine: str = "auto",
-    precision: str = "auto",
+    precision: str = "float32",
     scheduler: str | None = None,
 ) -> Record:
     """Check everything, then score every variant on every split. With `out`, the record is saved there too.
@@ -78,7 +78,7 @@ def run(
             network=crops.identity,
             data=data,
             versions=provenance.versions(),
-            hardware=provenance.hardware(str(crops.network.device)) | cluster,
+            hardware={**provenance.hardware(str(crops.network.device)), **cluster},
             seconds={stage: round(spent, 1) for stage, spent in seconds.items()},
             fitted=fitted,
             metrics={name: _measure(arrays, name, len(dataset.splits)) for name in experiment.variants},

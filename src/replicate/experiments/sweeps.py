@@ -59,7 +59,7 @@ def _vocabularies(base: Base) -> Variants:
         methods = {"fv": {"method": "fv"}} | base.codings()
         if "seed" in vocabulary:
             methods |= _equally_weighted(base)
-        own = {name: fields | {"vocabulary": vocabulary} for name, fields in methods.items()}
+        own: Variants = {name: fields | {"vocabulary": vocabulary} for name, fields in methods.items()}
         if "seed" in vocabulary:
             own["fused"] = {"method": "fused", "parts": [*(own[name] for name in base.codings()), {"method": "fc"}]}
         variants |= {f"{name}-{suffix}": fields for name, fields in own.items()}

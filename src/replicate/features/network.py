@@ -16,6 +16,7 @@ from replicate.features.pyramid import resize, zoom
 from replicate.interrupts import check_stop
 
 ENGINES = ("auto", "winograd", "torch")
+# The 16-bit ones are not defaults: on some crops their Fisher vectors fall below a cosine of 0.999 with the exact.
 PRECISIONS = {"winograd": ("float32", "int16"), "torch": ("float32", "float16")}
 GPU_WORKERS = 4  # while one waits for the device, the others decode and store
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's, as in training
@@ -33,11 +34,11 @@ class Network:
         layer: str | None = None,
         device: str = "auto",
         engine: str = "auto",
-        precision: str = "auto",
+        precision: str = "float32",
     ) -> None:
         self.device = choose_device(device)
         self.engine = choose_engine(engine, self.device)
-        self.precision = _choose_precision(precision, self.engine, self.device)
+        self.precision = _checked_precision(precision, self.engine)
         self.backbone = backbone if isinstance(backbone, Backbone) else load_backbone(backbone, layer)
         self._built: dict[str, list[Stage]] = {}
         self._building = threading.Lock()
@@ -151,9 +152,7 @@ def choose_engine(name: str, device: torch.device) -> str:
     return "winograd"
 
 
-def _choose_precision(name: str, engine: str, device: torch.device) -> str:
-    if name == "auto":
-        return "float32"
+def _checked_precision(name: str, engine: str) -> str:
     if name not in PRECISIONS[engine]:
         raise ReplicateError(f"the {engine} engine has no precision {name!r}: choose {' or '.join(PRECISIONS[engine])}")
     return name

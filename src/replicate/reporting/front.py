@@ -88,7 +88,7 @@ def mop_claims() -> None:
         "Ours": f"{timings.speed_up(speed):.1f} times",
         "Verdict": "not tested",
     }
-    rows.append({"Claim": "One shared pass is 20 times as fast"} | speed_row)  # type: ignore[arg-type]
+    rows.append({"Claim": "One shared pass is 20 times as fast", **speed_row})
     text = (
         f"Recorded: gains in accuracy, with 95% paired intervals. {scopes([record])} Our speed-up is on "
         f"{machine(speed['hardware'])}, and theirs on a GPU with another network, so its size is shown but not tested."

@@ -1,51 +1,12 @@
-"""Sentences, tables and figures from the benchmarks' measurements."""
+"""Sentences and tables from the benchmarks of MOP."""
 
 from typing import Any
 
-from replicate.reporting.display import BLUE, panels, plain, say, show, table
-from replicate.reporting.scope import machine
+from replicate.reporting.display import say, table
 from replicate.reporting.sources import published
+from replicate.reporting.speed import where
 
 Measurement = dict[str, Any]
-
-
-def _where(measurement: Measurement) -> str:
-    return f"on {plain(machine(measurement['hardware']))}"
-
-
-def network_pass(measurement: Measurement) -> None:
-    """From benchmarks/network_pass.py."""
-    seconds = measurement["seconds"]
-    slowest = seconds["plain torchvision loop"]
-    say(
-        f"The Winograd engine has **{slowest / seconds['winograd engine']:.1f} times** the throughput of a plain "
-        f"torchvision loop. Its feature maps are within {measurement['error']:.0e} of torch's, in relative L2 error."
-    )
-    rows: list[dict[str, object]] = [
-        {"Engine": name, "GFLOP/s": f"{measurement['flop'] / spent / 1e9:.0f}", "Speed-up": f"{slowest / spent:.1f}"}
-        for name, spent in sorted(seconds.items(), key=lambda item: item[1])
-    ]
-    caption = (
-        f"Recorded: VGG-16 on {measurement['samples']} Stanford-40 crops at seven scales, decoding and resizing "
-        f"included, {_where(measurement)}. Operations are counted as a direct convolution would need them."
-    )
-    table(rows, caption)
-
-
-def memory(measurement: Measurement) -> None:
-    """From benchmarks/memory.py."""
-    say(
-        f"Over {measurement['shapes']} crop shapes, with one as large as Stanford-40's largest at scale 2.5 on "
-        f"every thread at once, memory peaks at **{measurement['peak']:.1f} GB**."
-    )
-    figure, (axes,) = panels(2.3)
-    axes.plot(measurement["resident"], color=BLUE)
-    axes.axvline(measurement["largest_at"], color="black", linewidth=0.8, linestyle=":", label="the largest crop")
-    axes.set(xlabel="Crops done", ylabel="Resident memory (GB)", ylim=(0, 1.2 * measurement["peak"]))
-    axes.legend(frameon=False, loc="lower right")
-    first, last = measurement["resident"][0], measurement["resident"][-1]
-    caption = f"Recorded: VGG-16, the other crops at scale 0.8, {_where(measurement)}."
-    show(figure, caption, f"Memory after each crop, from {first} GB at the first to {last} GB at the last.")
 
 
 def speed_up(measurement: Measurement) -> float:
@@ -67,7 +28,7 @@ def mop_speed(measurement: Measurement) -> None:
     ]
     caption = (
         f"Recorded: seconds for one image's patch features, over {measurement['samples']} images, with VGG-16 and "
-        f"the {measurement['engine']} engine {_where(measurement)}. The paper's are for ZF-5 on a GPU, and it does "
+        f"the {measurement['engine']} engine {where(measurement)}. The paper's are for ZF-5 on a GPU, and it does "
         "not say which of its two networks it timed."
     )
     table(rows, caption)
@@ -92,4 +53,4 @@ def mop_full_size(measurement: Measurement) -> None:
         f"**{measurement['peak']:.1f} GB**."
     )
     rows: list[dict[str, object]] = [{"Stage": stage, "Seconds": s} for stage, s in measurement["seconds"].items()]
-    table(rows, f"Recorded, on generated features: one partition of one method, {_where(measurement)}.")
+    table(rows, f"Recorded, on generated features: one partition of one method, {where(measurement)}.")
