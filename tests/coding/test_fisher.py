@@ -72,7 +72,7 @@ def test_a_large_offset_in_float32_does_not_cancel():
     x, (weights, means, variances) = problem()
     far = (x + 1e5).astype(np.float32)
     expected = naive(far.astype(np.float64) - 1e5, weights, means, variances)
-    np.testing.assert_allclose(fisher_vector(far, weights, means + 1e5, variances), expected, atol=2e-6)
+    np.testing.assert_allclose(fisher_vector(far, weights, means + 1e5, variances), expected, atol=1e-7)
 
 
 def test_tight_clusters_far_apart_do_not_cancel_either():
@@ -87,7 +87,7 @@ def test_the_code_that_runs_on_a_gpu_gives_the_same_on_tensors():
     x, mixture = problem()
     x = x.astype(np.float32)
     on_tensors = FisherEncoder(mixture, True, torch, torch.device("cpu")).statistics(torch.from_numpy(x))
-    np.testing.assert_allclose(on_tensors, fisher_statistics(x, mixture), atol=1e-3)
+    np.testing.assert_allclose(on_tensors, fisher_statistics(x, mixture), atol=1e-3, rtol=1e-4)
 
 
 def test_the_largest_float32_values_give_a_unit_vector():

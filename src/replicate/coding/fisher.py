@@ -9,48 +9,44 @@ from numpy.typing import ArrayLike, NDArray
 from replicate.coding.gmm import DEAD_WEIGHT, Mixture, log_joint_terms
 from replicate.coding.normalise import improve
 
-# Raw moments cancel by the factor (mean - centre)^2 / variance. Past this, float32 would keep under four digits.
-LARGEST_CANCELLATION = 1e3
+# Raw moments cancel by the factor mean^2 / variance. Up to this, float32 keeps five digits. After a ReLU it is small.
+LARGEST_CANCELLATION = 100
 
 
 class FisherEncoder:
     """A mixture made ready for many sets of descriptors: NumPy arrays or, with `xp=torch`, tensors on `device`.
 
-    Moments are taken about the mixture's centre, in float32 where that is safe, and finished in float64.
+    Moments are taken in float32 where that is safe, and otherwise in float64 about the mixture's centre.
     """
 
     def __init__(self, mixture: Mixture, exact: bool = False, xp: ModuleType = np, device: Any = "cpu") -> None:
-        centre = (mixture.weights @ mixture.means / mixture.weights.sum()).astype(np.float32)
-        means = mixture.means - centre
-        exact = exact or (means**2 / mixture.variances).max() > LARGEST_CANCELLATION
-        self.xp, self.device, self.dtype = xp, device, xp.float64 if exact else xp.float32
-        self.centre, self.constant, self.slopes = (
-            xp.asarray(part, dtype=self.dtype, device=device)
-            for part in (centre, *log_joint_terms(mixture._replace(means=means)))
-        )
-        self.means, self.variances = (xp.asarray(part, device=device) for part in (means, mixture.variances))
-        self.rows_at_once = 128 if str(device) == "cpu" else 65536  # the former stay in the processor's cache
+        self.exact = exact or (mixture.means**2 / mixture.variances).max() > LARGEST_CANCELLATION
+        centre = self.exact * mixture.weights @ mixture.means / mixture.weights.sum()
+        centred = mixture._replace(means=mixture.means - centre)
+        self.xp, self.device, self.dtype = xp, device, xp.float64 if self.exact else xp.float32
+        self.constant, self.slopes = (xp.asarray(x, dtype=self.dtype, device=device) for x in log_joint_terms(centred))
+        self.centre, self.means, self.variances = (xp.asarray(x, device=device) for x in (centre, *centred[1:]))
+        self.rows_at_once = 256 if str(device) == "cpu" else 65536  # the former stay in the processor's cache
 
     def statistics(self, descriptors: Any) -> Any:
         """Sums over descriptors (N, D), as (K, 1 + 2D): for each component, sum q, sum q z and sum q (z^2 - 1).
 
         q is the posterior and z = (x - mean) / sigma. The statistics of a union of sets are the sum of theirs.
         """
-        xp, (components, width) = self.xp, self.means.shape
-        mass = xp.zeros((components, 1), dtype=xp.float64, device=self.device)
-        moments = xp.zeros((2, components, width), dtype=xp.float64, device=self.device)
-        buffer = xp.empty((2, min(self.rows_at_once, len(descriptors)), width), dtype=self.dtype, device=self.device)
+        xp = self.xp
+        first, second, mass = xp.zeros_like(self.means), xp.zeros_like(self.means), xp.zeros_like(self.means[:, :1])
         for start in range(0, len(descriptors), self.rows_at_once):
-            rows = descriptors[start : start + self.rows_at_once]
-            powers = buffer[:, : len(rows)]
-            xp.square(xp.subtract(rows, self.centre, out=powers[0]), out=powers[1])
-            joint = self.constant + (powers @ self.slopes).sum(axis=0)
-            joint -= xp.amax(joint, axis=1, keepdims=True)
+            x = xp.asarray(descriptors[start : start + self.rows_at_once], dtype=self.dtype)
+            x = x - self.centre if self.exact else x
+            squares = xp.square(x)
+            joint = xp.empty((len(mass), len(x)), dtype=self.dtype, device=self.device)  # sums down a column are quick
+            xp.add((x @ self.slopes[0] + squares @ self.slopes[1]).T, self.constant[:, None], out=joint)
+            joint -= xp.amax(joint, axis=0)
             q = xp.exp(xp.clip(joint, -60, 0)) * (joint > -60)  # smaller shares would be denormal, and slow
-            q /= q.sum(axis=1, keepdims=True)
-            mass += q.sum(axis=0, dtype=xp.float64)[:, None]
-            moments += q.T @ powers
-        first, second = moments
+            q /= q.sum(axis=0)
+            mass += q.sum(axis=1)[:, None]
+            first += q @ x
+            second += q @ squares
         z = (first - mass * self.means) / xp.sqrt(self.variances)
         z_squared = (second - 2 * self.means * first + mass * self.means**2) / self.variances
         return xp.hstack([mass, z, z_squared - mass])
