@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import scipy.io
 
 from replicate.datasets.annotations import damaged, inclusive_box
 from replicate.datasets.dataset import Counts, Dataset, Sample, Split
@@ -13,6 +12,8 @@ OFFICIAL = Counts(classes=27, train=7000, test=2344)
 
 def read_hat27(folder: Path) -> Dataset:
     """Read `images/` and `anno.mat`. Training and validation persons train together."""
+    import scipy.io  # slow to import, and only this reader needs it
+
     path = folder / "anno.mat"
     try:
         with path.open("rb") as file:

@@ -104,7 +104,8 @@ def _contrast_table(source: Evidence, contrasts: list[tuple[str, str, str | list
 def scale_table(source: Evidence) -> None:
     """Absolute coding against each control."""
     alone = [
-        (f"Is group {n:g} alone enough?", "absolute", name) for n, name in numbered(source.record, "group-").items()
+        (f"Is it more than group {n:g} alone?", "absolute", name)
+        for n, name in numbered(source.record, "group-").items()
     ]
     _contrast_table(
         source,

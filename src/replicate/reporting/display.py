@@ -22,7 +22,9 @@ WIDTH = 6.4  # inches: narrow enough that the type can be read on a phone
 
 
 def colour(variant: str) -> str:
-    """A variant takes the colour of the method that its name starts with."""
+    """A variant takes the colour of the method that its name starts with. The main control has its own."""
+    if variant.startswith("fv-equal"):
+        return "#332288"
     return COLOURS.get(max((method for method in COLOURS if variant.startswith(method)), key=len, default=""), GREY)
 
 

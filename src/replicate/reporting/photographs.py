@@ -44,7 +44,7 @@ def _present(
     samples = {sample.id: sample for sample in dataset.samples} if dataset else {}
     if not all(ids[pick.row] in samples for row in picks.values() for pick in row):
         rows: list[dict[str, object]] = [
-            {"Class": name.replace("_", " "), "Test sample": ids[row], "": note.replace("\n", ", ")}
+            {"Class": name.replace("_", " "), "Test sample": ids[row], "Note": note.replace("\n", ", ")}
             for name, own in picks.items()
             for row, note in own
         ]

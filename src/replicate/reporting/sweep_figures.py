@@ -8,7 +8,7 @@ from replicate.experiments.records import Record
 from replicate.experiments.sweeps import LOWER, UPPER
 from replicate.reporting.claims import difference, has, numbered
 from replicate.reporting.differences import curve
-from replicate.reporting.display import COLOURS, GREY, SKY, panels, say, show, with_interval
+from replicate.reporting.display import COLOURS, GREY, colour, panels, say, show, with_interval
 from replicate.reporting.results import compare
 from replicate.reporting.scope import caption, short_scope
 
@@ -63,7 +63,7 @@ def threshold_figure(record: Record) -> None:
     reach = max(np.nanmax(np.abs(grids)), 0.1)
     figure, both = panels(2.9, columns=2, sharey=True)
     for axes, name, grid in zip(both, codings, grids, strict=True):
-        style = {"annot": True, "fmt": "+.1f", "annot_kws": {"size": 8}, "cmap": "PuOr", "cbar": False}
+        style = {"annot": True, "fmt": "+.1f", "annot_kws": {"size": 8}, "cmap": "PuOr_r", "cbar": False}
         sns.heatmap(grid, vmin=-reach, vmax=reach, xticklabels=UPPER, yticklabels=LOWER, ax=axes, **style)
         axes.set(title=name, xlabel="Upper threshold")
         axes.tick_params(rotation=0)
@@ -93,10 +93,10 @@ def cost_figure(record: Record) -> None:
     costs = 100 * np.cumsum(np.square(zooms)) / np.square(record.run.experiment.scales).sum()
     figure, (axes,) = panels(3.3)
     alts = []
-    for method, shade in (("fv", COLOURS["fv"]), ("fv-equal", SKY), ("absolute", COLOURS["absolute"])):
+    for method in ("fv", "fv-equal", "absolute"):
         gains = [difference(record, name, "absolute") for name in numbered(record, f"{method}-to-").values()]
         level = record.run.metrics["absolute"].map
-        alts.append(curve(axes, costs, [type(gain)(*np.add(gain, level)) for gain in gains], shade, method))
+        alts.append(curve(axes, costs, [type(gain)(*np.add(gain, level)) for gain in gains], colour(method), method))
     axes.axhline(level, color=GREY, linewidth=0.8, label="absolute, on the run's own scales")
     axes.set(xscale="log", xlabel="Cost, in percent of the run's own scales", ylabel="mAP")
     axes.xaxis.set_major_formatter("{x:g}")
@@ -114,5 +114,5 @@ def cost_figure(record: Record) -> None:
         if enough is not None:
             say(
                 f"`{method}` first comes within 1 mAP of the grey line at zoom {zooms[enough]:g}, for "
-                f"{costs[enough]:.0f}% of the cost: {with_interval(gains[enough])}."
+                f"{costs[enough]:.{int(costs[enough] < 10)}f}% of the cost: {with_interval(gains[enough])}."
             )
