@@ -14,7 +14,7 @@ test: $(READY)
 	$(RUN) ruff format --check
 	$(RUN) actionlint .github/workflows/*.yml
 	$(RUN) mypy
-	$(RUN) OMP_WAIT_POLICY=PASSIVE pytest --numprocesses 2 --dist worksteal
+	$(RUN) OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist worksteal
 
 lab: $(READY)
 	$(RUN) jupyter lab notebooks

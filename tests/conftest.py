@@ -68,6 +68,15 @@ def more_data(tmp_path):
 
 
 @pytest.fixture
+def two_threads():
+    """`make test` gives each of its processes one. This is for the tests in which threads could change a result."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.fixture
 def passes(monkeypatch):
     """Grows by one for each call that runs the convolutions."""
     calls = []

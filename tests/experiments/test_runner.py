@@ -87,7 +87,7 @@ def test_nothing_is_fitted_on_test_data(dataset, data):
         assert np.isfinite(after[name]).all() and not np.array_equal(after[name][-1], before[name][-1])
 
 
-def test_the_seed_alone_decides_the_scores(dataset, tmp_path, monkeypatch):
+def test_the_seed_alone_decides_the_scores(dataset, tmp_path, monkeypatch, two_threads):
     first, other = scores_of(dataset), scores_of(dataset, seed=1)
     monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path / "another"))
     np.testing.assert_equal(scores_of(dataset), first)
@@ -132,7 +132,7 @@ def test_the_cache_is_never_stale(dataset, tmp_path, monkeypatch, change, resnet
     assert not np.array_equal(warm["1/scores/fv-sp"], before["1/scores/fv-sp"])
 
 
-def test_damaged_entries_are_computed_again(dataset, empty_cache):
+def test_damaged_entries_are_computed_again(dataset, empty_cache, two_threads):
     expected = scores_of(dataset, ["fc", "fv-sp"])
     for number, path in enumerate(sorted(empty_cache.glob("*/??/*"))):
         content = bytearray(path.read_bytes())

@@ -51,7 +51,7 @@ def test_geometry_is_the_measured_receptive_field(name, layer):
     modules = list(model.features)[:-1] if "vgg" in name else list(model.children())[: None if name == "zf5" else -2]
     after, geometry = LAYERS[name][layer]
     trunk = thin(nn.Sequential(*modules[: len(modules) - after])).double()
-    for cell in (8, 11):
+    for cell in (9, 11):
         x = torch.ones(1, 1, 32, 640, dtype=torch.float64, requires_grad=True)
         trunk(x)[0, 0, 0, cell].backward()
         seen = x.grad[0, 0].sum(dim=0).nonzero()

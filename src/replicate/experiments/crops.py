@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from numpy.typing import NDArray
+
 from replicate.datasets.dataset import Sample
 from replicate.datasets.images import Region, check_sample, open_image
 from replicate.experiments import cache
@@ -82,6 +84,10 @@ class Crops:
     def fill(self, entry: Callable[[int], cache.Entry], samples: Sequence[int], label: str) -> None:
         """Compute the entries that are missing. The others are set aside first, so that the time left is true."""
         self.visit(lambda sample: entry(sample).get(), [s for s in samples if not entry(s).exists()], label)
+
+    def read(self, entry: Callable[[int], cache.Entry], samples: Sequence[int], name: str) -> list[NDArray]:
+        """One array of each entry. On the same threads as `fill`, so that a damaged entry gets the same bits again."""
+        return list(self.each(lambda sample: entry(sample).get()[name], samples, "Reading the cache"))
 
 
 def _on_crop[R](

@@ -80,7 +80,7 @@ class SplitRun:
         if method == "fc":
             with self._timing("network: fc"):
                 self.crops.fill(partial(fc_entry, self.crops), self.samples, "FC features")
-            feature = unit_length(np.stack([fc_entry(self.crops, sample).get()["fc6"] for sample in self.samples]))
+            feature = unit_length(np.stack(self.crops.read(partial(fc_entry, self.crops), self.samples, "fc6")))
             blocks = [[feature] for _ in variants]
         else:
             levels = self.mop_levels(method, {level for variant in variants for level in variant.levels})

@@ -48,5 +48,5 @@ def fit_vocabulary(crops: Crops, train: list[int], vocabulary: Vocabulary, exper
     if not entries:
         raise ReplicateError("no training crop is large enough to give a descriptor: use larger scales")
     crops.fill(entries.__getitem__, list(entries), "Vocabulary")
-    descriptors = np.concatenate([entry.get()["descriptors"] for entry in entries.values()])
+    descriptors = np.concatenate(crops.read(entries.__getitem__, list(entries), "descriptors"))
     return Mixture(**mixture_entry(descriptors, vocabulary.components, experiment.seed + vocabulary.seed).get())
