@@ -25,9 +25,12 @@ parts:
   - caption: Beyond
     chapters:
       - file: notebooks/controls
+      - file: notebooks/modern_backbones
+      - file: notebooks/your_photos
   - caption: Manual
     chapters:
       - file: book/running
+      - file: book/photographs
       - file: book/hardware
       - file: book/datasets
       - file: book/departures

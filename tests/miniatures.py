@@ -13,7 +13,7 @@ SCENES = {"b/bakery/indoor": "coffee", "c/casino/indoor": "chelsea", "s/sky": "r
 _photograph = functools.cache(photograph)
 
 
-def _piece(name, rng, width, height):
+def piece(name, rng, width, height):
     whole = _photograph(name, 200)
     left, top = rng.integers(whole.width - width), rng.integers(whole.height - height)
     return whole.crop((left, top, left + width, top + height))
@@ -35,7 +35,7 @@ def write_stanford40(folder):
     for action, source in ACTIONS.items():
         for number in range(1, 6):
             stem = f"{action}_{number:03}"
-            _piece(source, rng, 80, 64).save(folder / "JPEGImages" / f"{stem}.jpg", "BMP")
+            piece(source, rng, 80, 64).save(folder / "JPEGImages" / f"{stem}.jpg", "BMP")
             box = (11, 9, 10 + int(rng.integers(24, 66)), 8 + int(rng.integers(24, 52)))
             (folder / "XMLAnnotations" / f"{stem}.xml").write_text(annotation(action, *box))
             lists["train" if number <= 3 else "test"].append(f"{stem}.jpg")
@@ -49,7 +49,7 @@ def write_sun397(folder):
     for scene, source in SCENES.items():
         (folder / scene).mkdir(parents=True)
         for number in range(5):
-            _piece(source, rng, 120, 90).save(folder / scene / f"sun_{number}.jpg", "BMP")
+            piece(source, rng, 120, 90).save(folder / scene / f"sun_{number}.jpg", "BMP")
     (folder / "Partitions").mkdir()
     lists = {"Training_01": (0, 1, 2), "Testing_01": (3, 4), "Training_02": (2, 3, 4), "Testing_02": (0, 1)}
     for name, numbers in lists.items():
@@ -73,7 +73,7 @@ def _write_actions(folder, classes, sides, first_index, left_out=lambda name, nu
         persons = []
         for number, action in enumerate(classes):
             stem = f"{side}_{number:03}"
-            _piece([*ACTIONS.values()][number % 3], rng, 80, 64).save(folder / "JPEGImages" / f"{stem}.jpg", "BMP")
+            piece([*ACTIONS.values()][number % 3], rng, 80, 64).save(folder / "JPEGImages" / f"{stem}.jpg", "BMP")
             box = (11, 9, 10 + int(rng.integers(24, 66)), 8 + int(rng.integers(24, 52)))
             objects = (
                 voc_object("bicycle", 1, 1, 9, 9) + voc_object("person", *box) + voc_object("person", 40.5, 2, 47, 30)
@@ -109,7 +109,7 @@ def write_hat27(folder):
     (folder / "images").mkdir(parents=True)
     files = [f"im{row // 2}.jpg" for row in range(12)]
     for number in range(6):
-        _piece([*ACTIONS.values()][number % 3], rng, 80, 64).save(folder / "images" / f"im{number}.jpg", "BMP")
+        piece([*ACTIONS.values()][number % 3], rng, 80, 64).save(folder / "images" / f"im{number}.jpg", "BMP")
     anno = {
         "classes": np.array(["crouching", "wedding dress", "elderly"], object)[:, None],
         "files": np.array(files, object)[None],
@@ -129,7 +129,7 @@ def write_mit67(folder):
     for scene, source in {"bakery": "coffee", "church_inside": "rocket"}.items():
         (folder / "Images" / scene).mkdir(parents=True)
         for number in range(4):
-            picture = _piece(source, rng, 40 + 20 * number, 50)
+            picture = piece(source, rng, 40 + 20 * number, 50)
             picture.save(folder / "Images" / scene / f"room {number}.jpg", "BMP" if number else "GIF")
     for listing, numbers in {"TrainImages.txt": (0, 1), "TestImages.txt": (2, 3)}.items():
         names = (f"{scene}/room {number}.jpg" for scene in ("bakery", "church_inside") for number in numbers)

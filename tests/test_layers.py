@@ -2,7 +2,7 @@ import re
 
 from replicate.reporting.sources import PACKAGE
 
-ORDER = ["datasets", "features", "coding", "evaluation", "experiments", "reporting"]
+ORDER = ["datasets", "features", "coding", "evaluation", "experiments", "photos", "reporting"]
 
 
 def test_imports_point_one_way_and_the_array_layers_see_no_images():

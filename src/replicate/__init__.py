@@ -7,12 +7,30 @@ from replicate.errors import ReplicateError
 
 if TYPE_CHECKING:
     from replicate.coding.fisher import fisher_vector
+    from replicate.estimators import MopCNN, ScaleCodedFisher
     from replicate.evaluation.metrics import average_precision
+    from replicate.photos.explanation import explain
+    from replicate.photos.model import load_model
 
-__all__ = ["ReplicateError", "average_precision", "fisher_vector"]
+__all__ = [
+    "MopCNN",
+    "ReplicateError",
+    "ScaleCodedFisher",
+    "average_precision",
+    "explain",
+    "fisher_vector",
+    "load_model",
+]
 
 # Imported on first use, so that the command's help need not wait for SciPy or torch.
-_MODULES = {"fisher_vector": "coding.fisher", "average_precision": "evaluation.metrics"}
+_MODULES = {
+    "fisher_vector": "coding.fisher",
+    "average_precision": "evaluation.metrics",
+    "MopCNN": "estimators",
+    "ScaleCodedFisher": "estimators",
+    "explain": "photos.explanation",
+    "load_model": "photos.model",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 from replicate import commands
 from replicate.errors import ReplicateError
+from replicate.photos import commands as photos
 
 
 def _list_of[T](convert: Callable[[str], T]) -> Callable[[str], list[T]]:
@@ -28,6 +29,17 @@ def _parser() -> argparse.ArgumentParser:
         "--backbone": {"metavar": "NAME", "help": "vgg19, vgg16, resnet18, resnet50, dinov2-small, or a weights file"},
         "--seed": {"metavar": "N", "type": int, "default": 0, "help": "default: 0"},
         "--device": {"metavar": "D", "default": "auto", "help": "cpu, cuda and so on (default: cuda if present)"},
+        "photos": {"help": "a folder with a subfolder for each class, or a CSV with the columns path and label"},
+        "--layer": {
+            "metavar": "NAME",
+            "help": "for VGG relu5 (default) or conv5; for ResNet layer4 (default) or layer3",
+        },
+        "--scales": {"metavar": "S,S", "type": _list_of(float), "help": "the zooms, such as 0.6,1.2,2.4"},
+        "--method": {
+            "metavar": "NAME",
+            "type": str.lower,
+            "help": "fc, mop, fv, fv-equal, absolute, relative or fused",
+        },
         "--scheduler": {"metavar": "ADDRESS", "help": "a Dask scheduler, whose workers then run the network"},
     }
 
@@ -42,12 +54,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--only", metavar="NOTEBOOK", help="execute this notebook alone, and leave a note in place of the others")
     add("--out", metavar="DIR", type=Path, default=Path("_build/html"), help="default: %(default)s")
 
-    options = "dataset --data --profile --backbone --seed --device --scheduler"
+    options = "dataset --data --profile --backbone --layer --scales --seed --device --scheduler"
     add = command(commands.run, options, profile="paper")
     add("--out", metavar="DIR", type=Path, help="the folder for run.json and scores.npz")
     add("--methods", metavar="A,B", type=_list_of(str), help="default: all of the data set's paper")
-    add("--layer", metavar="NAME", help="for VGG relu5 (default) or conv5; for ResNet layer4 (default) or layer3")
-    add("--scales", metavar="S,S", type=_list_of(float), help="the zooms, such as 0.6,1.2,2.4")
     add("--thresholds", metavar="S,S", type=_list_of(float), help="between scale groups (default: 1.15,1.85)")
     add("--partitions", metavar="T,T", type=_list_of(int), help="add absolute coding with T even groups")
     add("--sweeps", metavar="A,B", type=_list_of(str), help="controls, partitions, thresholds, zooms, vocabularies")
@@ -64,6 +74,18 @@ def _parser() -> argparse.ArgumentParser:
     add = command(commands.reproduce, "--data --backbone --device --scheduler")
     add("record", help="a record's folder, or the name of one of ours, such as willow")
     add("--out", metavar="DIR", type=Path, help="a folder for the new record")
+
+    options = "photos --method --backbone --layer --scales --seed --device"
+    command(photos.check, options)
+    add = command(photos.evaluate, options)
+    add("--out", metavar="DIR", type=Path, required=True, help="the folder for report.html and its tables")
+    add = command(photos.fit, options)
+    add("--out", metavar="MODEL", type=Path, required=True, help="the file to write")
+
+    add = command(photos.predict, "--backbone --device")
+    add("model", help="a file from `replicate fit`")
+    add("images", nargs="+", help="image files, folders, or CSVs with a path and perhaps a box")
+    add("--explain", metavar="DIR", type=Path, help="a folder for a picture of what carried each score")
 
     add = command(commands.download, "dataset --data")
     add("--mirror", metavar="URL", help="another address that serves the same archives")

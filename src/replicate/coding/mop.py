@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from replicate.coding.normalise import unit_length
-from replicate.coding.pca import fit_pca
-from replicate.coding.vlad import fit_codebook, vlad
+from replicate.coding.pca import Projection, fit_pca
+from replicate.coding.vlad import Codebook, fit_codebook, vlad
 from replicate.errors import ReplicateError
 
 IMAGES_AT_ONCE = 128
@@ -25,15 +25,10 @@ class MopSizes:
     fitting_patches: int = 100_000
 
 
-def pool_level(
-    patches: Callable[[int], NDArray], train: Sequence[int], test: Sequence[int], sizes: MopSizes, seed: int = 0
-) -> tuple[NDArray, dict[str, int]]:
-    """Unit vectors (len(train) + len(test), d), fitted on `train` alone, and the sizes that the data allowed.
-
-    `patches(i)` gives image i's patch features (P, D). It is called as needed, so they are never all in memory.
-    With no more training images than `sizes.dimensions` the last PCA is skipped: it would keep all of a training
-    vector and only part of a test vector.
-    """
+def fit_patch_coding(
+    patches: Callable[[int], NDArray], train: Sequence[int], sizes: MopSizes, seed: int = 0
+) -> tuple[Projection, Codebook, dict[str, int]]:
+    """The first PCA and the codebook, from the training images' patch features (P, D), and their sizes."""
     rng = np.random.default_rng(seed)
     each = max(1, sizes.fitting_patches // len(train))
     # Copied, since a slice would keep all of its image's patches in memory.
@@ -45,7 +40,19 @@ def pool_level(
     centres = max(1, min(sizes.centres, len(sample) // 10))
     codebook = fit_codebook(sample @ reduce.axes.T, centres, sizes.neighbours, seed)
     used = {"fitting_patches": len(sample), "patch_dimensions": len(reduce.axes), "centres": centres}
-    del sample
+    return reduce, codebook, used
+
+
+def pool_level(
+    patches: Callable[[int], NDArray], train: Sequence[int], test: Sequence[int], sizes: MopSizes, seed: int = 0
+) -> tuple[NDArray, dict[str, int]]:
+    """Unit vectors (len(train) + len(test), d), fitted on `train` alone, and the sizes that the data allowed.
+
+    `patches(i)` gives image i's patch features (P, D). It is called as needed, so they are never all in memory.
+    With no more training images than `sizes.dimensions` the last PCA is skipped: it would keep all of a training
+    vector and only part of a test vector.
+    """
+    reduce, codebook, used = fit_patch_coding(patches, train, sizes, seed)
 
     def encode(images: Sequence[int]) -> NDArray:
         vectors = np.empty((len(images), codebook.centres.size), np.float32)

@@ -41,11 +41,18 @@ def _opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
 def open_image(path: Path, content: bytes | None = None) -> Image.Image:
     """8-bit RGB, in the orientation as stored, to which the data sets' boxes refer. The extension plays no part."""
     with _opened(path, content) as image:
-        if image.mode.startswith("I;16"):  # Pillow would clip these at 255
-            return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGB")
-        if image.has_transparency_data:
-            return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
-        return image.convert("RGB")
+        return as_rgb(image)
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    """In 8 bits, and on white where it is transparent."""
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255
+        values = np.nan_to_num(np.asarray(image, np.float32))
+        top = 65536 if image.mode != "F" or values.max() > 255 else 256 if values.max() > 1 else 1
+        return Image.fromarray(np.clip(values * (256 / top), 0, 255).astype(np.uint8)).convert("RGB")
+    if image.has_transparency_data:
+        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
+    return image.convert("RGB")
 
 
 def save_generated(picture: Image.Image) -> Path:

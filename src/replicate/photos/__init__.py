@@ -1,0 +1,1 @@
+"""The methods on your own photographs: reading them, models, evaluation and explanations."""
