@@ -18,6 +18,11 @@ GREY = CLEAN.convert("L")
 BOX = (10, 20, 100, 60)
 
 
+@pytest.fixture(autouse=True)
+def small_pictures(monkeypatch):
+    monkeypatch.setattr(pictures, "LONGER_SIDE", 60)
+
+
 def turned(orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
@@ -41,7 +46,7 @@ def turned(orientation):
 def test_photographs_as_people_have_them(tmp_path, image, kind, options, clean, tolerance):
     image.save(tmp_path / "IMG 1.JPG", kind, **options)
     found, expected = picture_of((tmp_path / "IMG 1.JPG", BOX)), picture_of((clean, BOX))
-    assert found.box_size == expected.box_size == pytest.approx((375, 40 * 500 / 120))
+    assert found.box_size == expected.box_size == (45, 20)
     assert np.abs(found.pixels.astype(int) - expected.pixels).mean() <= tolerance
 
 

@@ -123,6 +123,7 @@ def open_photograph(source: Any) -> Image.Image:
 def cut(image: Image.Image, boxes: list[Box | None]) -> list[Picture]:
     """One picture for each box (left, top, right, bottom) in an upright photograph. None is the whole of it."""
     whole = crop(image, longer_side=LONGER_SIDE).byte().numpy()
+    photograph = digest(whole)
     zoom, (width, height), pictures = fitting_zoom(image.size, LONGER_SIDE), image.size, []
     for box in boxes:
         if box and not _inside(box, width, height):
@@ -133,7 +134,7 @@ def cut(image: Image.Image, boxes: list[Box | None]) -> list[Picture]:
             )
         pixels = crop(image, box, longer_side=LONGER_SIDE).byte().numpy() if box else whole
         across, down = box.size if box else image.size
-        pictures.append(Picture(pixels, (zoom * across, zoom * down), bool(box), digest(pixels), digest(whole)))
+        pictures.append(Picture(pixels, (zoom * across, zoom * down), bool(box), digest(pixels), photograph))
     return pictures
 
 

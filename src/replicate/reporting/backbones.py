@@ -27,13 +27,14 @@ def advice() -> None:
     chosen, gain = study["chosen"], Interval(*study["chosen"]["gain"])
     best = {each["backbone"]: each["map"] for each in sorted(study["candidates"], key=lambda each: each["map"])}
     say(
-        f"**Use {_network(chosen)} with `{chosen['method']}`, which is the default for [your photographs](your_photos.ipynb).** "
-        f"In cross-validation on a sample of Stanford-40 it has {chosen['map']:.1f} mAP, where VGG-16's best is {best['vgg16']:.1f}."
+        f"**Use {_network(chosen)} with `{chosen['method']}`, the default for [your photographs](your_photos.ipynb).** "
+        f"In cross-validation on a sample of Stanford-40 it has {chosen['map']:.1f} mAP, where VGG-16's best is "
+        f"{best['vgg16']:.1f}."
     )
     if chosen["method"] != "fc":
         say(
             f"It is {direction(gain)} the same network's plain pooled feature, at {with_interval(gain)} mAP, and that "
-            "flatters it, since it is the best of many. The pooled feature, `--method fc`, takes a fraction of the time."
+            "flatters it, since it is the best of many. `--method fc` takes a fraction of the time."
         )
 
 
