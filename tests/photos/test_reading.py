@@ -12,6 +12,7 @@ from replicate.photos import collection, pictures
 from replicate.photos.collection import read_labelled
 from replicate.photos.pictures import picture_of
 from replicate.photos.splits import plan_splits
+from replicate.photos.table import read_table
 
 CLEAN = photograph("chelsea", 120)
 GREY = CLEAN.convert("L")
@@ -200,3 +201,9 @@ def test_a_duplicate_across_a_given_split_is_a_problem(table, folder):
     )
     plan_splits(photos)
     assert len(photos.problems) == 1 and "cat 0.png trains and cat/cat 2.png is tested" in photos.problems[0]
+
+
+@pytest.mark.parametrize("number", ["1,300.5", "1.300,5", "1 300,5", "1300.50"])
+def test_thousands_are_read_where_they_are_clear(table, number):
+    (row,), _ = read_table(table(lambda lines: [lines[0], f'cat/cat 0.png,cat,1,1,"{number}",9']))
+    assert row.box.right == 1300.5

@@ -147,7 +147,7 @@ def _number(cell: str, delimiter: str) -> float:
         raise ValueError(
             f"has {cell!r} in its box, which may be thousands or decimals: write whole pixels with no separator"
         )
-    digits = re.sub(r"\s", "", cell).replace(",", ".")
+    digits = re.sub(r"\s|,(?=\d{3}\.)|\.(?=\d{3},)", "", cell).replace(",", ".")  # with both marks, the last is decimal
     if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?", digits):
         raise ValueError(f"has {cell!r} in its box, which needs four numbers")
     return float(digits)
