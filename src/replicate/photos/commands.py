@@ -60,8 +60,9 @@ def evaluate(arguments: Namespace) -> None:
     found = evaluation.evaluate(photos, planned, recipe, arguments.device)
     report.write_report(found, arguments.out)
     print(f"{'':8}  {'accuracy (95% interval)':23}  mAP")
+    line = "{:8}" + "  {:5.1f} ({:5.1f} to {:5.1f}) " * 2
     for method, *values in report.score_table(found)[1:]:
-        print("{:8}  {:5.1f} ({:5.1f} to {:5.1f})   {:5.1f} ({:5.1f} to {:5.1f})".format(method, *values))
+        print(line.format(method, *values))
     print(f"The report is at {arguments.out / 'report.html'}")
 
 

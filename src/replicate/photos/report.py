@@ -70,7 +70,7 @@ def _mistakes(found: Evaluation) -> list[dict[str, object]]:
     scores, targets = found.scores[found.recipe.method], found.photos.targets[found.tested]
     margins = scores.max(axis=1) - scores[np.arange(len(scores)), targets]
     mistakes = []
-    for at in np.argsort(-margins, kind="stable")[: min(MISTAKES_SHOWN, np.count_nonzero(margins))]:
+    for at in np.argsort(-margins, kind="stable")[: min(MISTAKES_SHOWN, int(np.count_nonzero(margins)))]:
         thumbnail, file = Image.fromarray(found.photos.pictures[found.tested[at]].pixels), io.BytesIO()
         thumbnail.thumbnail((200, 200))
         thumbnail.save(file, "JPEG", quality=80)  # made from pixels alone, so it carries no location or other tag
