@@ -1,6 +1,7 @@
-"""The whole command for new thresholds, once our Willow record's network pass is in the cache.
+"""The whole command for new thresholds, once Willow's network pass at 21 scales is in the cache.
 
-If it is not there yet, the first, untimed command makes it, which takes an hour or two.
+An entry's size does not depend on its zoom. So the scales are a tenth of the paper's, and the first, untimed command
+fills the cache in a minute, not in an hour.
 """
 
 import subprocess
@@ -9,18 +10,30 @@ import tempfile
 import time
 
 from common import arguments, report
+from replicate.features.sizes import PAPER_SCALES
 
 
 def main() -> None:
-    """Absolute and relative coding at 21 scales, with other thresholds each time."""
+    """Absolute and relative coding, with other thresholds each time."""
     options = arguments(__doc__, samples=3)
-    command = [sys.executable, "-m", "replicate", "run", "willow", "--backbone", "vgg16", "--precision", "int16"]
-    command += ["--methods", "absolute,relative", *(["--data", options.data] if options.data else [])]
+    command = [
+        sys.executable,
+        "-m",
+        "replicate",
+        "run",
+        "willow",
+        "--backbone",
+        "vgg16",
+        "--methods",
+        "absolute,relative",
+    ]
+    command += ["--scales", ",".join(f"{scale / 10:.2f}" for scale in PAPER_SCALES)]
+    command += ["--data", options.data] if options.data else []
     seconds = []
     for turn in range(1 + options.samples):
         with tempfile.TemporaryDirectory() as out:
             start = time.perf_counter()
-            subprocess.run([*command, "--thresholds", f"{0.85 + turn / 10:.2f},1.75", "--out", out], check=True)
+            subprocess.run([*command, "--thresholds", f"{0.085 + turn / 100:.3f},0.175", "--out", out], check=True)
             seconds.append(round(time.perf_counter() - start, 1))
     report(options, {"seconds": seconds[1:]})
 
