@@ -26,6 +26,7 @@ from replicate.photos.pictures import picture_of
 from replicate.photos.recipe import METHODS, make_recipe
 from replicate.photos.splits import plan_splits
 from replicate.photos.tables import as_latex
+from replicate.reporting.sources import measured
 
 SMALL = {"backbone": "resnet18", "layer": "layer3", "scales": (0.15, 0.2, 0.3)}
 OPTIONS = ["--backbone", "resnet18", "--layer", "layer3", "--scales", "0.15,0.2,0.3"]
@@ -172,3 +173,13 @@ def test_a_grid_search_makes_one_network_pass(folder, passes, estimator, grid):
     passes.clear()
     search = GridSearchCV(make_pipeline(estimator, LinearSVC()), grid, cv=3, error_score="raise")
     assert search.fit(paths, [path.parent.name for path in paths]).best_score_ > 0.75 and not passes
+
+
+def test_the_defaults_are_those_that_the_measurement_chose():
+    chosen = measured("benchmarks/defaults")["chosen"]
+    recipe = make_recipe()
+    assert (recipe.backbone, list(recipe.scales), recipe.method) == (
+        chosen["backbone"],
+        chosen["scales"],
+        chosen["method"],
+    )

@@ -122,8 +122,19 @@ def whole_run() -> None:
     )
     _side_by_side(cold["runs"], caption)
     say(
-        f"Once Willow's pass at 21 scales is in the cache, the whole command for both codings with new thresholds "
-        f"takes **{np.median(warm['seconds']):.0f} seconds**, {where(warm)}."
+        f"Once a pass over Willow at 21 scales is in the cache, the whole command for both codings with new thresholds "
+        f"takes **{np.median(warm['seconds']):.0f} seconds**, {where(warm)}. That cache was filled at a tenth of the "
+        "paper's zooms, which gives as many entries, of the same size."
+    )
+
+
+def phone_photographs() -> None:
+    """`replicate evaluate` with its defaults."""
+    run = benchmark("phone-photographs")
+    say(
+        f"With its defaults and an empty cache, `replicate evaluate` takes **{run['seconds'] / 60:.1f} minutes** and "
+        f"{run['disk'] / 1e6:.0f} MB of cache for {run['samples']} generated JPEGs of 12 megapixels, {where(run)}. "
+        f'Beforehand, `replicate check` said: "{run["estimate"]}"'
     )
 
 
