@@ -36,6 +36,15 @@ def advice() -> None:
             f"It is {direction(gain)} the same network's plain pooled feature, at {with_interval(gain)} mAP, and that "
             "flatters it, since it is the best of many. `--method fc` takes a fraction of the time."
         )
+    absolute, fv = (
+        [each["map"] for each in study["candidates"] if each["method"] == name] for name in ("absolute", "fv")
+    )
+    gains = [coded - pooled for coded, pooled in zip(absolute, fv, strict=True)]
+    say(
+        f"At these small zooms, absolute coding by itself beats the scale-invariant vector in "
+        f"{sum(gain > 0 for gain in gains)} of {len(gains)} settings. Its gain runs from {min(gains):+.1f} to "
+        f"{max(gains):+.1f} mAP."
+    )
 
 
 def cost_figure() -> None:
@@ -50,8 +59,7 @@ def cost_figure() -> None:
         axes.plot([], marker, color=GREY, fillstyle="none", label=name)
     for method in dict.fromkeys(each["method"] for each in shown):
         axes.plot([], color=colour(method), linewidth=5, label=method)
-    axes.set(xscale="log", xlabel=f"Seconds for {study['photographs']} photographs", ylabel="mAP")
-    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set(xlim=(0, None), xlabel=f"Seconds for {study['photographs']} photographs", ylabel="mAP")
     figure.legend(loc="outside right upper", frameon=False)
     chosen = study["chosen"]
     show(

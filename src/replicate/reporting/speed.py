@@ -53,7 +53,7 @@ def network_pass() -> None:
     figure, (axes,) = panels(0.8 + 0.3 * len(names))
     bars = axes.barh(names, [rates[name] for name in names], color=[BLUE if "ours" in name else GREY for name in names])
     axes.bar_label(bars, [f" {rates[name]:.0f} ({rates[name] / rates[EAGER]:.1f} times)" for name in names])
-    axes.set(xlabel="GFLOP/s, counted as a direct convolution would need them", xlim=(0, 1.3 * max(rates.values())))
+    axes.set(xlabel="GFLOP/s, counted as a direct convolution would need them", xlim=(0, 1.4 * max(rates.values())))
     caption = (
         f"Recorded: VGG-16 on {measurement['samples']} Stanford-40 crops at seven scales, decoding and resizing "
         f"included, {where(measurement)}."
