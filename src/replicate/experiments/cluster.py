@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import logging
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -25,6 +26,7 @@ class Cluster:
             import distributed
         except ImportError as error:
             raise ReplicateError("--scheduler needs Dask: install this project with its `cluster` extra") from error
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # or a lost scheduler prints tracebacks
         try:
             self._client = distributed.Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
