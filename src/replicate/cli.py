@@ -60,7 +60,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--methods", metavar="A,B", type=_list_of(str), help="default: all of the data set's paper")
     add("--thresholds", metavar="S,S", type=_list_of(float), help="between scale groups (default: 1.15,1.85)")
     add("--partitions", metavar="T,T", type=_list_of(int), help="add absolute coding with T even groups")
-    add("--sweeps", metavar="A,B", type=_list_of(str), help="controls, partitions, thresholds, zooms, vocabularies")
+    sweeps = "controls, partitions, thresholds, zooms, thinned, vocabularies"
+    add("--sweeps", metavar="A,B", type=_list_of(str), help=sweeps)
     add("--keep-aspect", action="store_true", help="for MOP, a shorter side of 480 instead of 480 x 480")
     add("--engine", metavar="NAME", default="auto", help="winograd (the default on the CPU) or torch")
     add(

@@ -29,7 +29,7 @@ def dataset(data):
 
 
 def test_each_control_equals_its_definition(dataset):
-    experiment = make_experiment(dataset, "cpu", [], sweeps=["controls", "zooms"], **SMALL)
+    experiment = make_experiment(dataset, "cpu", [], sweeps=["controls", "zooms", "thinned"], **SMALL)
     arrays = run(experiment, dataset).arrays
     mixture = Mixture(*(arrays[f"1/mixtures/16-100-1000-0/{part}"] for part in Mixture._fields))
     network, zooms = Network("resnet18", "layer3", "cpu"), (0.3, 0.4, *SCALES)
@@ -51,6 +51,7 @@ def test_each_control_equals_its_definition(dataset):
                 "fv": pooled(SCALES),
                 "fv-equal": improve(sum(plain[zoom] / len(x[zoom]) for zoom in SCALES)),
                 "group-1": pooled([0.7, 1.0]),
+                "fv-thinned": pooled([1.0]),
                 "fv-to-0.7": pooled([0.3, 0.4, 0.7]),
                 "absolute-to-2.0": np.concatenate([pooled(zooms[start : start + 2]) for start in (0, 2, 4)]),
                 "random-1": np.concatenate([pooled(np.array(SCALES)[dealt == group]) for group in range(3)]),
@@ -88,6 +89,13 @@ def test_the_willow_experiment_declares_every_vocabulary_and_keeps_the_small_zoo
         == experiment.variants["absolute-3"]
         == experiment.variants["absolute"]
     )
+
+
+def test_the_papers_scales_thinned_are_the_cpu_profiles(dataset):
+    variants = make_experiment(dataset, sweeps=["thinned"]).variants
+    parts = [variants[name] for name in ("absolute-thinned", "relative-thinned", "fc")]
+    assert variants["fused-thinned"].classifiers() == parts
+    assert parts[0].scales == parts[1].scales == make_experiment(dataset, "cpu").scales
 
 
 def test_the_server_gets_scores_from_a_model_of_all_labelled_persons(more_data, tmp_path):
