@@ -12,7 +12,7 @@ from replicate.coding.gmm import fit_mixture
 from replicate.datasets.dataset import Box
 from replicate.datasets.examples import photograph
 from replicate.experiments.fisher_features import encode
-from replicate.features import winograd
+from replicate.features import kernel
 from replicate.features.backbones import load_backbone
 from replicate.features.network import Network
 from replicate.features.pyramid import crop, resize, zoom
@@ -111,7 +111,7 @@ def test_zoom_is_pillows_antialiased_bicubic(scale):
 
 def test_without_a_compiler_torch_takes_over_and_says_so(resnet18, monkeypatch, caplog):
     monkeypatch.setenv("CC", "no-such-compiler")
-    monkeypatch.setattr(winograd, "kernel", winograd.kernel.__wrapped__)
+    monkeypatch.setattr(kernel, "library", kernel.library.__wrapped__)
     assert Network(resnet18.backbone, device="cpu").engine == "torch"
     assert "install GCC or Clang" in caplog.text
     with pytest.raises(ReplicateError, match="no-such-compiler"):
@@ -154,6 +154,15 @@ def test_inexact_precisions_are_close_and_have_their_own_cache_keys(vgg16, engin
     (ours,), (exact,) = (each.descriptors(PIXELS, [0.33]) for each in (network, vgg16))
     assert ours.dtype == torch.float32 and 1e-4 < (ours - exact).norm() / exact.norm() < 5e-3
     assert network.identity["precision"] == precision and vgg16.identity["precision"] == "float32"
+
+
+@pytest.mark.parametrize("backbone", ["resnet50", "dinov2-small"])
+def test_int16_is_close_on_todays_networks_too(backbone):
+    exact = Network(backbone, device="cpu")
+    rounded = Network(exact.backbone, device="cpu", precision="int16")
+    for compute in (lambda each: each.descriptors(PIXELS, [1.0])[0], lambda each: each.fully_connected([PIXELS], 6)):
+        ours, theirs = compute(rounded), compute(exact)
+        assert 1e-5 < (ours - theirs).norm() / theirs.norm() < 1e-2
 
 
 def test_dinov2_gives_timms_patch_tokens_and_class_token():

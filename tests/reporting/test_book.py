@@ -100,5 +100,5 @@ def test_the_wheel_carries_the_whole_book(tmp_path):
         wheel.extractall(tmp_path)
     package = tmp_path / "replicate"
     assert book.notebooks_in(package / "_book") == book.notebooks_in(ROOT)
-    for name in ("_book/results/stanford40-sample/scores.npz", "features/winograd.c", "reporting/check_tex.cjs"):
+    for name in ("_book/results/stanford40-sample/scores.npz", "features/products.h", "reporting/check_tex.cjs"):
         assert (package / name).exists()

@@ -3,12 +3,13 @@
 import copy
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from replicate.features.dense import RoundedAttention, RoundedLinear, RoundedPointwise, is_pointwise
 from replicate.features.winograd import WinogradConvolution, supports
 
 # Takes maps (H, W, C) of any sizes to maps.
@@ -28,7 +29,10 @@ def torch_stages(layers: nn.Sequential, device: torch.device, half: bool = False
 
 
 def winograd_stages(layers: nn.Sequential, rounded: bool = False) -> list[Stage]:
-    """The same function on the CPU, with each 3x3 convolution, its ReLU and its pooling given to the kernel."""
+    """The same function on the CPU, with each 3x3 convolution, its ReLU and its pooling given to the kernel.
+
+    With `rounded`, the kernel works in int16, and also takes 1x1 convolutions, linear layers and attention.
+    """
     modules = list(layers)
     stages: list[Stage] = []
     stem: nn.Conv2d | None = None
@@ -50,6 +54,8 @@ def winograd_stages(layers: nn.Sequential, rounded: bool = False) -> list[Stage]
             module = copy.deepcopy(module).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
             for block in list(module.modules()):
                 _convert_residual_block(block, rounded)
+                if rounded and hasattr(block, "attn"):
+                    _convert_transformer_block(block)
             stages.append(partial(_one_by_one, module, False))
     return stages
 
@@ -67,8 +73,20 @@ def _halves(module: nn.Module) -> bool:
 
 
 def _convert_residual_block(block: nn.Module, rounded: bool) -> None:
+    def converted(conv: nn.Conv2d, norm: nn.BatchNorm2d) -> nn.Module:
+        fused = fuse_conv_bn_eval(conv, norm)
+        if rounded and is_pointwise(fused):
+            return RoundedPointwise(fused)
+        return WinogradConvolution(fused, tile=4, rounded=rounded) if supports(fused) else fused
+
     for conv, norm in ((f"conv{number}", f"bn{number}") for number in (1, 2, 3)):
         if hasattr(block, norm):
-            fused = fuse_conv_bn_eval(getattr(block, conv), getattr(block, norm))
-            setattr(block, conv, WinogradConvolution(fused, tile=4, rounded=rounded) if supports(fused) else fused)
+            setattr(block, conv, converted(getattr(block, conv), getattr(block, norm)))
             setattr(block, norm, nn.Identity())
+    if rounded and (shortcut := getattr(block, "downsample", None)):
+        block.downsample = converted(*shortcut)
+
+
+def _convert_transformer_block(block: Any) -> None:
+    block.attn = RoundedAttention(block.attn.qkv, block.attn.proj)
+    block.mlp = nn.Sequential(RoundedLinear(block.mlp.fc1, gelu=True), RoundedLinear(block.mlp.fc2))

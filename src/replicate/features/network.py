@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from replicate.errors import ReplicateError
-from replicate.features import winograd
+from replicate.features import kernel
 from replicate.features.backbones import Backbone, load_backbone
 from replicate.features.engines import Stage, torch_stages, winograd_stages
 from replicate.features.pyramid import resize, zoom
@@ -143,7 +143,7 @@ def choose_engine(name: str, device: torch.device) -> str:
     if name == "torch" or device.type != "cpu":
         return "torch"
     try:
-        winograd.kernel()
+        kernel.library()
     except ReplicateError as error:
         if name == "winograd":
             raise

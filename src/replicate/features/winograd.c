@@ -7,28 +7,11 @@
  * All is in float32, unless a layer has `steps`: its matrix products are then taken in 16-bit integers.
  *
  * Maps are (height, width, channels). A tile's arithmetic does not depend on which tiles share its block, so
- * a map gives the same bits alone or packed with others. winograd.py compiles this file and lays out the filters.
+ * a map gives the same bits alone or packed with others. winograd.py lays out the filters.
  */
-#include <stddef.h>
+#include "products.h"
 
-/* ROWS x COLUMNS accumulators fill the vector registers. */
-#if defined(__AVX512F__)
-enum { LANES = 16, COLUMNS = 4 };
-#elif defined(__AVX__)
-enum { LANES = 8, COLUMNS = 2 };
-#elif defined(__aarch64__)
-enum { LANES = 4, COLUMNS = 4 };
-#else
-enum { LANES = 4, COLUMNS = 2 };
-#endif
-enum { ROWS = 6, PANEL = LANES * COLUMNS, MAX_SIDE = 8, STEM = 64, MAX_CHANNELS = 2048, LINE = 16, RUN = 64 };
-
-typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
-typedef int mask __attribute__((vector_size(4 * LANES)));
-typedef unsigned pairs __attribute__((vector_size(4 * LANES), aligned(4), may_alias)); /* two int16 a lane */
-typedef unsigned pair __attribute__((may_alias));
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 8")
+enum { MAX_SIDE = 8, STEM = 64, MAX_CHANNELS = 2048, LINE = 16 };
 
 typedef struct {
     const float *input;
@@ -52,11 +35,6 @@ typedef struct {
 static const float zeros[MAX_CHANNELS];
 
 int panel_width(void) { return PANEL; }
-
-INLINE vec maximum(vec a, vec b) {
-    mask larger = a > b;
-    return (vec)((larger & (mask)a) | (~larger & (mask)b));
-}
 
 /* B^T d, for the interpolation points 0, +-1, +-2 and, at m = 6, +-1/2. */
 INLINE void forward(int m, const vec *d, vec *r) {
@@ -176,106 +154,6 @@ INLINE void transform_output(int m, const Layer *layer, Tile tile, const float *
     }
 }
 
-/* product (tiles, outputs) = data (tiles, inputs) x filters. Meanwhile the next panel of filters and the next
- * position's data are fetched at an even pace: waiting for memory would otherwise take as long as the arithmetic. */
-static __attribute__((noinline)) void multiply(const float *data, const float *filters, float *product,
-                                               ptrdiff_t tiles, ptrdiff_t inputs, ptrdiff_t outputs, ptrdiff_t slot) {
-    const ptrdiff_t groups = (tiles + ROWS - 1) / ROWS;
-    const ptrdiff_t filter_pace = (2 * 4 * PANEL + groups - 1) / groups;
-    const ptrdiff_t data_pace = (2 * 4 * ROWS * PANEL + outputs - 1) / outputs;
-    const char *next_data = (const char *)(data + slot);
-    for (ptrdiff_t column = 0; column < outputs; column += PANEL, filters += inputs * PANEL) {
-        const char *next_filters = (const char *)(filters + inputs * PANEL);
-        for (ptrdiff_t row = 0; row < tiles; row += ROWS) {
-            vec sum[ROWS][COLUMNS] = {0};
-            const float *rows = data + row * inputs;
-            for (ptrdiff_t pair = 0; pair < inputs; pair += 2) {
-                __builtin_prefetch(next_filters, 0, 2), next_filters += filter_pace;
-                __builtin_prefetch(next_data, 0, 2), next_data += data_pace;
-                UNROLL for (int k = 0; k < 2; k++)
-                    UNROLL for (int i = 0; i < ROWS; i++)
-                        UNROLL for (int j = 0; j < COLUMNS; j++)
-                            sum[i][j] += rows[i * inputs + pair + k] * ((const vec *)(filters + (pair + k) * PANEL))[j];
-            }
-            UNROLL for (int i = 0; i < ROWS; i++)
-                UNROLL for (int j = 0; j < COLUMNS; j++) ((vec *)(product + (row + i) * outputs + column))[j] = sum[i][j];
-        }
-    }
-}
-
-/* sum + a.low * b.low + a.high * b.high in each lane. With VNNI that is one instruction for two products. */
-INLINE mask add_products(mask sum, pairs a, pairs b) {
-#if defined(__AVX512VNNI__)
-    __asm__ volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b)); /* volatile: reordered, these would spill */
-    return sum;
-#elif defined(__AVX512BW__) || (defined(__AVX2__) && !defined(__AVX512F__))
-    mask both;
-    __asm__ volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sum), "=&v"(both) : "v"(a), "v"(b));
-    return sum;
-#else
-    return sum + ((mask)(a << 16) >> 16) * ((mask)(b << 16) >> 16) + ((mask)a >> 16) * ((mask)b >> 16);
-#endif
-}
-
-/* Rounds each RUN of channels to int16 in place, pairing channel c with c + RUN / 2, and notes its unit. A run's
- * length becomes under 2^15 and a filter's under 2^16, so that no inner product can overflow 32 bits. */
-INLINE void round_runs(float *data, ptrdiff_t runs, float *steps) {
-    typedef float quad __attribute__((vector_size(16)));
-    enum { HALF = RUN / 2 / LANES };
-    for (ptrdiff_t run = 0; run < runs; run++) {
-        const vec *x = (const vec *)(data + run * RUN);
-        union { vec whole; quad parts[LANES / 4]; } squares = {0};
-        UNROLL for (int c = 0; c < 2 * HALF; c++) squares.whole += x[c] * x[c];
-        quad four = squares.parts[0];
-        UNROLL for (int part = 1; part < LANES / 4; part++) four += squares.parts[part];
-        steps[run] = __builtin_sqrtf((four[0] + four[2]) + (four[1] + four[3])) * (1.f / 32700) + 1e-15f;
-    }
-    for (ptrdiff_t run = 0; run < runs; run++) {
-        const vec *x = (const vec *)(data + run * RUN);
-        const float gain = 1 / steps[run], shift = 0x1.8p23f; /* adding it leaves the integer in the low bits */
-        UNROLL for (int c = 0; c < HALF; c++)
-            ((pairs *)data)[run * HALF + c] =
-                ((pairs)(x[c] * gain + shift) & 0xFFFF) | (pairs)(x[HALF + c] * gain + shift) << 16;
-    }
-}
-
-/* As `multiply`, in integers over each run of channels, and in float32 across the runs. */
-static __attribute__((noinline)) void multiply_rounded(float *data, const pair *filters, const float *filter_steps,
-                                                       float *product, ptrdiff_t tiles, ptrdiff_t inputs,
-                                                       ptrdiff_t outputs, ptrdiff_t slot) {
-    const ptrdiff_t groups = (tiles + ROWS - 1) / ROWS, runs = inputs / RUN, width = inputs / 2;
-    const ptrdiff_t filter_pace = (2 * 4 * PANEL + groups - 1) / groups;
-    const ptrdiff_t data_pace = (4 * 4 * ROWS * PANEL + outputs - 1) / outputs;
-    const char *next_data = (const char *)(data + slot);
-    float steps[groups * ROWS * runs];
-    round_runs(data, groups * ROWS * runs, steps);
-    for (ptrdiff_t column = 0; column < outputs; column += PANEL, filters += width * PANEL) {
-        const char *next_filters = (const char *)(filters + width * PANEL);
-        for (ptrdiff_t row = 0; row < tiles; row += ROWS)
-            for (ptrdiff_t run = 0; run < runs; run++) {
-                mask sum[ROWS][COLUMNS] = {0};
-                const pair *rows = (const pair *)data + row * width + run * RUN / 2;
-                const pairs *columns = (const pairs *)(filters + run * RUN / 2 * PANEL);
-                _Pragma("GCC unroll 2") for (int k = 0; k < RUN / 2; k++) {
-                    if (k & 1) __builtin_prefetch(next_filters, 0, 2), next_filters += filter_pace;
-                    else __builtin_prefetch(next_data, 0, 2), next_data += data_pace;
-                    UNROLL for (int i = 0; i < ROWS; i++)
-                        UNROLL for (int j = 0; j < COLUMNS; j++)
-                            sum[i][j] = add_products(sum[i][j], (pairs){0} + rows[i * width + k], columns[k * COLUMNS + j]);
-                }
-                const vec *units = (const vec *)(filter_steps + column * runs + run * PANEL);
-                UNROLL for (int i = 0; i < ROWS; i++) {
-                    vec *at = (vec *)(product + (row + i) * outputs + column);
-                    const float step = steps[(row + i) * runs + run];
-                    UNROLL for (int j = 0; j < COLUMNS; j++) {
-                        vec part = __builtin_convertvector(sum[i][j], vec) * units[j];
-                        at[j] = run ? part * step + at[j] : part * step;
-                    }
-                }
-            }
-    }
-}
-
 /* Floats that one position takes in the workspace. The odd cache line spreads positions over the cache's sets. */
 static ptrdiff_t slot_size(const Layer *layer) {
     return layer->block * (layer->inputs > layer->outputs ? layer->inputs : layer->outputs) + LINE;
@@ -291,10 +169,13 @@ INLINE void run_block(int m, const Layer *layer, const Tile *tiles, ptrdiff_t co
         float *data = workspace + (p + 1) * slot;
         __builtin_memset(data + count * inputs, 0, (ROWS - 1 - (count - 1) % ROWS) * inputs * 4);
         const ptrdiff_t at = p * inputs * outputs;
-        if (layer->steps)
-            multiply_rounded(data, (const pair *)layer->filters + at / 2, layer->steps + at / RUN, data - slot, count,
-                             inputs, outputs, slot);
-        else multiply(data, layer->filters + at, data - slot, count, inputs, outputs, slot);
+        if (layer->steps) {
+            const ptrdiff_t runs = (count + ROWS - 1) / ROWS * ROWS * inputs / RUN;
+            float steps[runs];
+            round_runs(data, runs, steps);
+            multiply_rounded(data, steps, (const pair *)layer->filters + at / 2, layer->steps + at / RUN, data - slot,
+                             count, inputs, outputs, slot);
+        } else multiply(data, layer->filters + at, data - slot, count, inputs, outputs, slot);
     }
     for (ptrdiff_t t = 0; t < count; t++) transform_output(m, layer, tiles[t], workspace + t * outputs, slot);
 }

@@ -1,27 +1,16 @@
-"""Python's side of winograd.c: compile it for this processor, lay out the filters, and call it."""
+"""Python's side of winograd.c: lay out the filters, and call it."""
 
 import ctypes
-import functools
-import hashlib
 import math
-import os
-import shlex
-import subprocess
-import threading
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TypeGuard
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from replicate.errors import ReplicateError
-from replicate.storage import cache_root, replacing
-
-SOURCE = Path(__file__).with_name("winograd.c")
-FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno")
-RUN = 64  # channels that share a unit in int16
+from replicate.features import kernel
+from replicate.features.kernel import RUN, aligned, bias_of, reused, round_filters
 
 # Lavin and Gray's G for each tile size, scaled to match the transforms in winograd.c.
 FILTER_TRANSFORMS = {
@@ -42,45 +31,6 @@ class _Layer(ctypes.Structure):
         (name, ctypes.c_ssize_t)
         for name in ("filters", "steps", "bias", "stem", "inputs", "outputs", "m", "block", "relu", "pool")
     ]
-
-
-@functools.cache
-def kernel() -> ctypes.CDLL:
-    """The compiled kernel, built on first use with `$CC` or `cc`."""
-    compiler = [*shlex.split(os.environ.get("CC") or "cc"), *FLAGS]
-    try:
-        # The macros name the instruction set, so machines that share a cache folder each get their own build.
-        macros = subprocess.run([*compiler, "-dM", "-E", SOURCE], check=True, capture_output=True).stdout
-        key = hashlib.sha256(macros + SOURCE.read_bytes() + " ".join(compiler).encode()).hexdigest()[:16]
-        library = cache_root() / "kernels" / f"winograd-{key}.so"
-        if not library.exists():
-            with replacing(library) as partial:
-                subprocess.run([*compiler, "-shared", "-fPIC", SOURCE, "-o", partial], check=True, capture_output=True)
-        compiled = ctypes.CDLL(str(library))
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise ReplicateError(
-            f"cannot compile {SOURCE.name} with {compiler[0]}: install GCC or Clang, or name one in CC"
-        ) from error
-    compiled.workspace_size.restype = ctypes.c_ssize_t
-    return compiled
-
-
-def _aligned(size: int) -> Tensor:
-    """Uninitialised floats that start on a cache line. NumPy asks for huge pages, which torch does not."""
-    memory = np.empty(size + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    return torch.from_numpy(memory[start : start + size])
-
-
-_thread = threading.local()
-
-
-def _reused(name: str, size: int) -> Tensor:
-    """This thread's buffer `name`. Fresh memory for every layer would cost 7% of the time in page faults."""
-    buffers = vars(_thread)
-    if name not in buffers or len(buffers[name]) < size:
-        buffers[name] = _aligned(size)
-    return buffers[name][:size]
 
 
 def supports(module: nn.Module) -> TypeGuard[nn.Conv2d]:
@@ -112,18 +62,18 @@ class WinogradConvolution(nn.Module):
     ) -> None:
         super().__init__()
         outputs, inputs = conv.weight.shape[:2]
-        panel = kernel().panel_width()
+        panel = kernel.library().panel_width()
         transform = torch.from_numpy(np.kron(FILTER_TRANSFORMS[tile], FILTER_TRANSFORMS[tile])).float()
         weights = conv.weight.detach().reshape(outputs // panel, panel, inputs, 9).permute(3, 0, 2, 1).reshape(9, -1)
-        self.filters = _aligned(len(transform) * inputs * outputs).view(len(transform), -1)
+        self.filters = aligned(len(transform) * inputs * outputs).view(len(transform), -1)
         torch.mm(transform, weights, out=self.filters)
         self.steps = None
         if rounded and inputs % RUN == 0:
-            self.filters, self.steps = _round_filters(self.filters.view(-1, RUN, panel))
-        self.bias = _bias(conv)
+            self.filters, self.steps = round_filters(self.filters.view(-1, RUN, panel))
+        self.bias = bias_of(conv)
         self.stem = None
         if stem is not None:
-            self.stem = torch.cat([stem.weight.detach().permute(2, 3, 1, 0).reshape(27, 64), _bias(stem)[None]])
+            self.stem = torch.cat([stem.weight.detach().permute(2, 3, 1, 0).reshape(27, 64), bias_of(stem)[None]])
         self.channels = inputs if stem is None else 3
         # Wide layers need many tiles a block to pay for reading their filters; narrow ones stay in the cache.
         block = 24 if outputs <= 128 else 48 if outputs <= 256 and rounded else 96
@@ -141,11 +91,11 @@ class WinogradConvolution(nn.Module):
             raise ValueError(f"expected float32 maps (H, W, {self.channels}) on the CPU")
         shapes = [(x.shape[0] >> layer.pool, x.shape[1] >> layer.pool, layer.outputs) for x in inputs]
         sizes = [math.prod(shape) for shape in shapes]
-        memory = _reused(buffer, sum(sizes)) if buffer else _aligned(sum(sizes))
+        memory = reused(buffer, sum(sizes)) if buffer else aligned(sum(sizes))
         outputs = [part.view(shape) for part, shape in zip(memory.split(sizes), shapes, strict=True)]
         pairs = [_Map(x.data_ptr(), y.data_ptr(), *x.shape[:2]) for x, y in zip(inputs, outputs, strict=True)]
-        workspace = _reused("workspace", kernel().workspace_size(ctypes.byref(layer)))
-        kernel().convolve(
+        workspace = reused("workspace", kernel.library().workspace_size(ctypes.byref(layer)))
+        kernel.library().convolve(
             ctypes.byref(layer),
             (_Map * len(pairs))(*pairs),
             ctypes.c_ssize_t(len(pairs)),
@@ -157,14 +107,3 @@ class WinogradConvolution(nn.Module):
         """(N, C, H, W), as the convolution that it replaces."""
         outputs = self.on_maps(batch.permute(0, 2, 3, 1).unbind())
         return (outputs[0][None] if len(outputs) == 1 else torch.stack(outputs)).permute(0, 3, 1, 2)
-
-
-def _round_filters(runs: Tensor) -> tuple[Tensor, Tensor]:
-    """Runs (n, RUN, panel) as int16 pairs (n, RUN / 2, panel, 2) of length under 2^16, and their units (n, panel)."""
-    steps = torch.maximum(runs.square().sum(1).sqrt() / 65400, runs.abs().amax(1) / 32700) + 1e-15
-    pairs = runs.div_(steps[:, None]).round_().unflatten(1, (2, RUN // 2)).permute(0, 2, 3, 1)
-    return _aligned(runs.numel() // 2).view(torch.int16).view(pairs.shape).copy_(pairs), steps
-
-
-def _bias(conv: nn.Conv2d) -> Tensor:
-    return torch.zeros(conv.out_channels) if conv.bias is None else conv.bias.detach().clone()
