@@ -1,5 +1,8 @@
 /* Matrix products with filters that are laid out beforehand, in float32 or in 16-bit integers. */
 #include <stddef.h>
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
 
 /* ROWS x COLUMNS accumulators fill the vector registers. */
 #if defined(__AVX512F__)
@@ -57,12 +60,11 @@ static __attribute__((noinline)) void multiply(const float *data, const float *f
 /* sum + a.low * b.low + a.high * b.high in each lane. With VNNI that is one instruction for two products. */
 INLINE mask add_products(mask sum, pairs a, pairs b) {
 #if defined(__AVX512VNNI__)
-    __asm__ volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b)); /* volatile: reordered, these would spill */
-    return sum;
-#elif defined(__AVX512BW__) || (defined(__AVX2__) && !defined(__AVX512F__))
-    mask both;
-    __asm__ volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sum), "=&v"(both) : "v"(a), "v"(b));
-    return sum;
+    return (mask)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+#elif defined(__AVX512BW__)
+    return sum + (mask)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#elif defined(__AVX2__) && !defined(__AVX512F__)
+    return sum + (mask)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 #else
     return sum + ((mask)(a << 16) >> 16) * ((mask)(b << 16) >> 16) + ((mask)a >> 16) * ((mask)b >> 16);
 #endif
