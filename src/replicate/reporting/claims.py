@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from replicate.errors import ReplicateError
 from replicate.evaluation.bootstrap import Interval, resampled
 from replicate.experiments.records import Record
 from replicate.experiments.sweeps import MORE_SEEDS
@@ -113,6 +114,13 @@ def difference(
     """`first` minus `second`, or minus the mean of several, with its 95% paired interval."""
     others = [_resampled(record, name, measure, portion) for name in ([second] if isinstance(second, str) else second)]
     return Interval.of(_resampled(record, first, measure, portion) - np.mean(others, axis=0))
+
+
+def difference_across(record: Record, variant: str, other: Record, other_variant: str) -> Interval:
+    """One record's variant minus another's, in mAP, with its 95% paired interval."""
+    if record.run.data.fingerprint != other.run.data.fingerprint:
+        raise ReplicateError("two records can be compared only if they were run on the same data")
+    return Interval.of(_resampled(record, variant, "map", None) - _resampled(other, other_variant, "map", None))
 
 
 def over_seeds(record: Record, first: str, second: str) -> list[float]:

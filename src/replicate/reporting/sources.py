@@ -23,9 +23,7 @@ def recorded(name: str) -> Record:
 
 def records_of(dataset: str) -> list[Record]:
     """Ours for the paper's methods on a data set, the largest first. There may be none."""
-    found = [name for name in (dataset, f"{dataset}-vgg16", f"{dataset}-sample") if (ROOT / "results" / name).is_dir()]
-    # NAME-vgg16 is the same data at the cpu profile's scales, so it only stands in for NAME.
-    return [recorded(name) for name in found if name != f"{dataset}-vgg16" or dataset not in found]
+    return [recorded(name) for name in (dataset, f"{dataset}-sample") if (ROOT / "results" / name).is_dir()]
 
 
 def record_to_reproduce(name: str, out: str | Path | None = None) -> Record:

@@ -1,4 +1,4 @@
-"""Networks side by side: accuracy against cost."""
+"""The measurement behind the defaults for photographs: accuracy against cost."""
 
 from typing import Any
 
