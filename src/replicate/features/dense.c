@@ -1,7 +1,7 @@
-/* Linear layers and attention, with their products in 16-bit integers. dense.py lays out the operands. */
+/* Linear layers and attention, with their products in 16-bit integers. dense.py lays out the filters. */
 #include "products.h"
 
-enum { BLOCK = 48, WIDE = RUN / LANES }; /* rows at once; vectors in a run */
+enum { BLOCK = 48 }; /* rows at once */
 
 /* e^x for x <= 0, to six digits. It stops at e^-30, whose square is not yet denormal. */
 INLINE vec decay(vec x) {
@@ -48,51 +48,75 @@ void linear(const float *input, const pair *filters, const float *filter_steps, 
     }
 }
 
-/* One head of RUN channels: softmax(queries x keys) x values. Keys and values are laid out as filters, RUN tokens at a
- * time. The softmax keeps a running maximum (Milakov and Gimelshein, 2018), so its scores never leave the cache. */
-void attend(const float *queries, const pair *keys, const float *key_steps, const pair *values,
-            const float *value_steps, float *output, ptrdiff_t tokens, ptrdiff_t query_stride,
-            ptrdiff_t output_stride) {
-    for (ptrdiff_t first = 0; first < tokens; first += BLOCK) {
-        const ptrdiff_t count = tokens - first < BLOCK ? tokens - first : BLOCK;
-        vec __attribute__((aligned(64))) asked[BLOCK][WIDE], scores[BLOCK][WIDE], part[BLOCK][WIDE],
-            sum[BLOCK][WIDE] = {0}, total[BLOCK] = {0};
-        float asked_steps[BLOCK], score_steps[BLOCK], top[BLOCK];
-        const ptrdiff_t padded = (count + ROWS - 1) / ROWS * ROWS;
-        round_rows(queries + first * query_stride, query_stride, count, RUN, (float *)asked, asked_steps);
-        for (int row = 0; row < count; row++) top[row] = -__builtin_inff();
+/* The softmax over all keys so far, with a query in each lane (Milakov and Gimelshein, 2018). */
+typedef struct {
+    vec top[COLUMNS], total[COLUMNS], sum[RUN][COLUMNS];
+} Softmax;
+
+/* Takes in the scores of RUN keys, and lays out their weights as filters, with one unit a query. */
+INLINE void weigh(vec scores[][COLUMNS], Softmax *softmax, pairs weights[][COLUMNS], vec *units, vec *shrink) {
+    const float largest = 8000, shift = 0x1.8p23f; /* RUN weights of this size have a length under 2^16 */
+    for (int j = 0; j < COLUMNS; j++) {
+        vec best = scores[0][j], total = {0};
+        for (int key = 0; key < RUN; key += 2) best = maximum(best, maximum(scores[key][j], scores[key + 1][j]));
+        const vec top = maximum(best, softmax->top[j]);
+        for (int key = 0; key < RUN / 2; key++) {
+            const vec low = decay(scores[key][j] - best), high = decay(scores[key + RUN / 2][j] - best);
+            total += low + high;
+            weights[key][j] = ((pairs)(low * largest + shift) & 0xFFFF) | (pairs)(high * largest + shift) << 16;
+        }
+        const vec share = decay(best - top);
+        units[j] = share / largest, shrink[j] = decay(softmax->top[j] - top);
+        softmax->total[j] = softmax->total[j] * shrink[j] + total * share, softmax->top[j] = top;
+    }
+}
+
+ptrdiff_t attention_workspace(ptrdiff_t tokens) { return 2 * (tokens + 2 * RUN) * (RUN + 1); }
+
+/* One head of RUN channels: softmax(queries x keys / sqrt(RUN)) x values, for inputs whose rows lie `stride` apart.
+ * All is transposed, so that PANEL queries fill the lanes and the softmax needs no sum across them. */
+void attend(const float *queries, const float *keys, const float *values, float *output, float *workspace,
+            ptrdiff_t tokens, ptrdiff_t stride, ptrdiff_t output_stride) {
+    enum { PADDED = (RUN + ROWS - 1) / ROWS * ROWS };
+    const ptrdiff_t room = tokens + 2 * RUN;
+    float *key_rows = workspace, *value_rows = key_rows + room * RUN;
+    float *key_steps = value_rows + room * RUN, *value_steps = key_steps + room;
+    __builtin_memset(workspace, 0, 4 * attention_workspace(tokens));
+    round_rows(keys, stride, tokens, RUN, key_rows, key_steps);
+    for (ptrdiff_t token = 0; token < tokens; token++)
+        for (int c = 0; c < RUN; c++)
+            value_rows[(token / RUN * RUN + c) * RUN + token % RUN] = values[token * stride + c];
+    round_runs(value_rows, room, value_steps);
+
+    for (ptrdiff_t first = 0; first < tokens; first += PANEL) {
+        const ptrdiff_t count = tokens - first < PANEL ? tokens - first : PANEL;
+        float rounded[(PANEL + ROWS) * RUN], asked_steps[PANEL + ROWS] = {0};
+        pair asked[RUN / 2][PANEL] __attribute__((aligned(64))) = {0};
+        round_rows(queries + first * stride, stride, count, RUN, rounded, asked_steps);
+        for (int query = 0; query < count; query++) {
+            asked_steps[query] /= __builtin_sqrtf(RUN);
+            for (int c = 0; c < RUN / 2; c++) asked[c][query] = ((pair *)rounded)[query * RUN / 2 + c];
+        }
+        Softmax softmax __attribute__((aligned(64))) = {0};
+        for (int j = 0; j < COLUMNS; j++) softmax.top[j] -= __builtin_inff();
         for (ptrdiff_t at = 0; at < tokens; at += RUN) {
-            multiply_rounded((float *)asked, asked_steps, keys + at * RUN / 2, key_steps + at, (float *)scores, count,
-                             RUN, RUN, 0);
+            vec product[PADDED][COLUMNS] __attribute__((aligned(64))), units[COLUMNS], shrink[COLUMNS];
+            pairs weights[RUN / 2][COLUMNS] __attribute__((aligned(64)));
+            multiply_rounded(key_rows + at * RUN / 2, key_steps + at, (pair *)asked, asked_steps, (float *)product,
+                             RUN, RUN, PANEL, RUN * RUN / 2);
             for (ptrdiff_t absent = tokens - at; absent < RUN; absent++)
-                for (int row = 0; row < count; row++) ((float *)scores[row])[absent] = -__builtin_inff();
-            for (int row = 0; row < count; row++) {
-                vec most = scores[row][0];
-                UNROLL for (int j = 1; j < WIDE; j++) most = maximum(most, scores[row][j]);
-                union { mask whole; long long parts[LANES / 2]; } above = {most > top[row]};
-                long long any = 0;
-                UNROLL for (int j = 0; j < LANES / 2; j++) any |= above.parts[j];
-                if (any) {
-                    const float before = top[row];
-                    for (int lane = 0; lane < LANES; lane++)
-                        if (most[lane] > top[row]) top[row] = most[lane];
-                    const vec shrink = decay((vec){0} + (before - top[row]));
-                    total[row] *= shrink;
-                    UNROLL for (int j = 0; j < WIDE; j++) sum[row][j] *= shrink;
-                }
-                UNROLL for (int j = 0; j < WIDE; j++) total[row] += scores[row][j] = decay(scores[row][j] - top[row]);
-            }
-            round_runs((float *)scores, padded, score_steps);
-            multiply_rounded((float *)scores, score_steps, values + at * RUN / 2, value_steps + at, (float *)part,
-                             count, RUN, RUN, 0);
-            for (int row = 0; row < count; row++)
-                UNROLL for (int j = 0; j < WIDE; j++) sum[row][j] += part[row][j];
+                for (int j = 0; j < COLUMNS; j++) product[absent][j] = (vec){0} - __builtin_inff();
+            weigh(product, &softmax, weights, units, shrink);
+            multiply_rounded(value_rows + at * RUN / 2, value_steps + at, (pair *)weights, (float *)units,
+                             (float *)product, RUN, RUN, PANEL, RUN * RUN / 2);
+            for (int c = 0; c < RUN; c++)
+                UNROLL for (int j = 0; j < COLUMNS; j++)
+                    softmax.sum[c][j] = softmax.sum[c][j] * shrink[j] + product[c][j];
         }
-        for (int row = 0; row < count; row++) {
-            float weight = 0;
-            for (int lane = 0; lane < LANES; lane++) weight += total[row][lane];
-            UNROLL for (int j = 0; j < WIDE; j++)
-                ((vec *)(output + (first + row) * output_stride))[j] = sum[row][j] / weight;
-        }
+        for (int c = 0; c < RUN; c++)
+            for (int j = 0; j < COLUMNS; j++) softmax.sum[c][j] /= softmax.total[j];
+        for (int query = 0; query < count; query++)
+            for (int c = 0; c < RUN; c++)
+                output[(first + query) * output_stride + c] = ((float *)softmax.sum[c])[query];
     }
 }

@@ -15,13 +15,6 @@ def _call(function: str, *arguments: Tensor | int) -> None:
     getattr(kernel.library(), function)(*map(ctypes.c_ssize_t, words))
 
 
-def _filters(matrices: Tensor) -> tuple[Tensor, Tensor]:
-    """Matrices (..., inputs, outputs) as the kernel's panels, and their units."""
-    panel = kernel.library().panel_width()
-    panels = matrices.unflatten(-1, (-1, panel)).transpose(-2, -3).clone(memory_format=torch.contiguous_format)
-    return round_filters(panels.view(-1, RUN, panel))
-
-
 class RoundedLinear(nn.Module):
     """A linear layer whose sizes are multiples of `RUN`, optionally with a GELU after it."""
 
@@ -30,7 +23,9 @@ class RoundedLinear(nn.Module):
         self.outputs, self.inputs = layer.weight.shape[:2]
         if self.outputs % RUN or self.inputs % RUN:
             raise ValueError(f"the kernel takes channels in runs of {RUN}")
-        self.filters, self.steps = _filters(layer.weight.detach().flatten(1).T)
+        panel = kernel.library().panel_width()
+        panels = layer.weight.detach().reshape(-1, panel, self.inputs).mT.clone(memory_format=torch.contiguous_format)
+        self.filters, self.steps = round_filters(panels.view(-1, RUN, panel))
         self.bias, self.gelu = bias_of(layer), gelu
 
     def forward(self, x: Tensor) -> Tensor:
@@ -74,11 +69,10 @@ class RoundedAttention(nn.Module):
     def forward(self, batch: Tensor, **no_mask: object) -> Tensor:
         """(N, tokens, C), as timm's layer with no mask."""
         mixed = torch.empty_like(batch, memory_format=torch.contiguous_format)
-        for tokens, target in zip(self.qkv(batch), mixed, strict=True):
-            heads = tokens.unflatten(1, (3, -1, RUN)).permute(2, 1, 0, 3)
-            for (queries, *others), output in zip(heads, target.split(RUN, dim=1), strict=True):
-                padding = (0, 0, 0, -len(tokens) % RUN)
-                keys, values = (nn.functional.pad(each, padding).unflatten(0, (-1, RUN)) for each in others)
-                operands = (*_filters(keys.mT * RUN**-0.5), *_filters(values))
-                _call("attend", queries, *operands, output, len(tokens), queries.stride(0), output.stride(0))
+        tokens, channels = batch.shape[1:]
+        workspace = reused("attention", kernel.library().attention_workspace(ctypes.c_ssize_t(tokens)))
+        for joined, target in zip(self.qkv(batch), mixed, strict=True):
+            for head in range(0, channels, RUN):
+                starts = (joined[0, head + part * channels] for part in range(3))
+                _call("attend", *starts, target[0, head], workspace, tokens, 3 * channels, channels)
         return self.projection(mixed)

@@ -41,7 +41,7 @@ def library() -> ctypes.CDLL:
         raise ReplicateError(
             f"cannot compile the kernel with {compiler[0]}: install GCC or Clang, or name one in CC"
         ) from error
-    compiled.workspace_size.restype = ctypes.c_ssize_t
+    compiled.workspace_size.restype = compiled.attention_workspace.restype = ctypes.c_ssize_t
     return compiled
 
 

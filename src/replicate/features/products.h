@@ -24,8 +24,14 @@ typedef unsigned pair __attribute__((may_alias));
 #define UNROLL _Pragma("GCC unroll 8")
 
 INLINE vec maximum(vec a, vec b) {
+#if defined(__AVX512F__)
+    return _mm512_max_ps(a, b);
+#elif defined(__AVX2__)
+    return _mm256_max_ps(a, b);
+#else
     mask larger = a > b;
     return (vec)((larger & (mask)a) | (~larger & (mask)b));
+#endif
 }
 
 /* product (tiles, outputs) = data (tiles, inputs) x filters. Meanwhile the next panel of filters and the data
