@@ -114,7 +114,8 @@ def _zooms(base: Base) -> Variants:
 def _thinned(base: Base) -> Variants:
     """Every third scale, with the run's own vocabulary. Of the paper's 21, those are the `cpu` profile's seven."""
     scales = base.scales[1::3] or base.scales
-    own = {name: fields | {"scales": scales} for name, fields in ({"fv": {"method": "fv"}} | base.codings()).items()}
+    methods = {"fv": {"method": "fv"}} | base.codings()
+    own: Variants = {name: fields | {"scales": scales} for name, fields in methods.items()}
     own["fused"] = {"method": "fused", "parts": [*(own[name] for name in base.codings()), {"method": "fc"}]}
     return {f"{name}-thinned": fields for name, fields in own.items()}
 
