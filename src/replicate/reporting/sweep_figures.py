@@ -85,6 +85,18 @@ def at_thresholds(record: Record, lower: float, upper: float) -> None:
         say(f"At {lower} and {upper}, {' and '.join(gains)} mAP over `fv`.")
 
 
+def thinning(record: Record) -> None:
+    """What two of every three scales add."""
+    if has(record, "absolute", "absolute-thinned"):
+        scales = record.run.experiment.variants["absolute-thinned"].scales
+        cost = np.square(scales).sum() / np.square(record.run.experiment.scales).sum()
+        gain = with_interval(difference(record, "absolute-thinned", "absolute"))
+        say(
+            f"Keeping every third scale, as the `cpu` profile does, takes {cost:.0%} of the cost. On "
+            f"{short_scope(record.run)} it changes absolute coding by {gain} mAP."
+        )
+
+
 def cost_figure(record: Record) -> None:
     """mAP against the network's cost, from the two small zooms up, as the large zooms are dropped."""
     if lacks(record, "zooms", "fv", "absolute", "fv-to-0.3"):
