@@ -104,11 +104,15 @@ def cost_figure(record: Record) -> None:
     zooms = list(numbered(record, "fv-to-"))
     costs = 100 * np.cumsum(np.square(zooms)) / np.square(record.run.experiment.scales).sum()
     figure, (axes,) = panels(3.3)
-    alts = []
-    for method in ("fv", "fv-equal", "absolute"):
-        gains = [difference(record, name, "absolute") for name in numbered(record, f"{method}-to-").values()]
-        level = record.run.metrics["absolute"].map
-        alts.append(curve(axes, costs, [type(gain)(*np.add(gain, level)) for gain in gains], colour(method), method))
+    level = record.run.metrics["absolute"].map
+    distances = {
+        method: [difference(record, name, "absolute") for name in numbered(record, f"{method}-to-").values()]
+        for method in ("fv", "fv-equal", "absolute")
+    }
+    alts = [
+        curve(axes, costs, [type(gain)(*np.add(gain, level)) for gain in gains], colour(method), method)
+        for method, gains in distances.items()
+    ]
     axes.axhline(level, color=GREY, linewidth=0.8, label="absolute, on the run's own scales")
     axes.set(xscale="log", xlabel="Cost, in percent of the run's own scales", ylabel="mAP")
     axes.xaxis.set_major_formatter("{x:g}")
@@ -120,8 +124,7 @@ def cost_figure(record: Record) -> None:
     axes.legend(frameon=False, loc="lower right")
     text = "mAP with the zooms from 0.3 up. Bands are 95% paired intervals of the distance to the grey line."
     show(figure, caption(record, text), f"mAP by cost. {' '.join(alts)}")
-    for method in ("fv-equal", "absolute"):
-        gains = [difference(record, name, "absolute") for name in numbered(record, f"{method}-to-").values()]
+    for method, gains in distances.items():
         enough = next((index for index, gain in enumerate(gains) if gain.estimate > -1), None)
         if enough is not None:
             say(
