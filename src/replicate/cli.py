@@ -1,6 +1,7 @@
 """The `replicate` command's options. `commands.py` does the work."""
 
 import argparse
+import io
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -113,6 +114,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale's encoding may lack the letters of a label or a path
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         arguments.command(arguments)
     except (ReplicateError, OSError) as error:

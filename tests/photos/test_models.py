@@ -96,8 +96,9 @@ def test_a_saved_model_predicts_the_same_in_a_new_process(table, tmp_path, monke
     expected = model.scores(photos.pictures[:2])
     listing = table(lambda lines: lines[:3])
     monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path / "cold"))
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")  # like a code page that lacks a label's letters
     command = [sys.executable, "-m", "replicate", "predict", path, listing, "--explain", tmp_path / "why"]
-    header, *rows = csv.reader(io.StringIO(subprocess.run(command, capture_output=True, text=True, check=True).stdout))
+    header, *rows = csv.reader(io.StringIO(subprocess.check_output(command, encoding="utf-8")))
     assert header[:7] == ["path", "left", "top", "right", "bottom", "label", "score"] and rows[0][5] == "café"
     np.testing.assert_allclose(np.array([row[7:] for row in rows], float), expected, atol=1e-4)
     assert len(list((tmp_path / "why").glob("*.png"))) == 2
