@@ -40,10 +40,10 @@ def advice() -> None:
         [each["map"] for each in study["candidates"] if each["method"] == name] for name in ("absolute", "fv")
     )
     gains = [coded - pooled for coded, pooled in zip(absolute, fv, strict=True)]
+    span = f"{min(gains):+.1f} to {max(gains):+.1f}".replace("-", "\N{MINUS SIGN}")
     say(
         f"At these small zooms, absolute coding by itself beats the scale-invariant vector in "
-        f"{sum(gain > 0 for gain in gains)} of {len(gains)} settings. Its gain runs from {min(gains):+.1f} to "
-        f"{max(gains):+.1f} mAP."
+        f"{sum(gain > 0 for gain in gains)} of {len(gains)} settings. Its gain runs from {span} mAP."
     )
 
 

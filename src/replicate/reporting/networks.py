@@ -76,16 +76,15 @@ def findings() -> None:
     best = max(newer, key=lambda record: Result(record, "fc").map)
     plain, theirs, fused = Result(best, "fc"), Result(old, "fused"), Result(best, "fused")
     say(
-        f"**On Willow (unofficial split), {_against(plain, theirs)}**, which is the paper's best method, and it takes "
-        f"{plain.seconds / theirs.seconds:.0%} of the time. {_against(fused, plain)}, for "
-        f"{fused.seconds / plain.seconds:.0f} times as long."
+        f"On Willow (unofficial split, seven scales), {_against(plain, theirs)}. That is one plain feature against the "
+        f"paper's best method, in {plain.seconds / theirs.seconds:.0%} of the time. {_against(fused, plain)}, and "
+        f"takes {fused.seconds / plain.seconds:.0f} times as long."
     )
     clauses = [
-        f"{direction(gain)} it with {NAMES[record.run.network['architecture']]}, at {with_interval(gain)}"
+        f"{with_interval(_gain(record, 'absolute', 'fv'))} with {NAMES[record.run.network['architecture']]}"
         for record in _records()
-        for gain in [_gain(record, "absolute", "fv")]
     ]
-    say(f"Set against the scale-invariant vector, absolute coding is {'; '.join(clauses)}.")
+    say(f"Over the scale-invariant vector, absolute coding gains in mAP {'; '.join(clauses)}.")
 
 
 def cost_figure() -> None:
@@ -102,7 +101,7 @@ def cost_figure() -> None:
     axes.xaxis.set_major_formatter("{x:g}")
     figure.legend(loc="outside right upper", frameon=False)
     timing = benchmark("backbones")
-    text = f"mAP against the network's time, measured on {timing['samples']} persons {where(timing)}."
+    text = f"mAP against the network's time, timed for {timing['samples']} persons {where(timing)}."
     alt = "; ".join(f"{each} {each.map:.1f} in {each.seconds:.2f} seconds" for each in results).replace("`", "")
     show(figure, _caption(text), f"mAP against time: {alt}.")
 
