@@ -71,7 +71,7 @@ stanford40:
   ranks:
     pouring liquid: {fc: [186, 98], fv: [144, 62], fused: [32, 5]}
     gardening: {fc: [51, 5], fv: [57, 4], fused: [17, 1]}
-    using computer: {fc: [104, 24], fv: [98, 22], fused: [30, 1]}
+    using a computer: {fc: [104, 24], fv: [98, 22], fused: [30, 1]}
     fishing: {fc: [56, 5], fv: [52, 5], fused: [38, 2]}
 
 hat27:
