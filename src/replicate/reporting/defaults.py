@@ -3,7 +3,7 @@
 from typing import Any
 
 from replicate.evaluation.bootstrap import Interval
-from replicate.reporting.display import GREY, colour, direction, panels, say, show, table, with_interval
+from replicate.reporting.display import GREY, colour, direction, panels, say, show, signed_range, table, with_interval
 from replicate.reporting.scope import NAMES
 from replicate.reporting.speed import benchmark, where
 
@@ -40,10 +40,9 @@ def advice() -> None:
         [each["map"] for each in study["candidates"] if each["method"] == name] for name in ("absolute", "fv")
     )
     gains = [coded - pooled for coded, pooled in zip(absolute, fv, strict=True)]
-    span = f"{min(gains):+.1f} to {max(gains):+.1f}".replace("-", "\N{MINUS SIGN}")
     say(
         f"At these small zooms, absolute coding by itself beats the scale-invariant vector in "
-        f"{sum(gain > 0 for gain in gains)} of {len(gains)} settings. Its gain runs from {span} mAP."
+        f"{sum(gain > 0 for gain in gains)} of {len(gains)} settings. Its gain runs from {signed_range(gains)} mAP."
     )
 
 

@@ -66,6 +66,11 @@ def with_interval(value: Interval, signed: bool = True, digits: int = 1) -> str:
     return f"{estimate} ({low}\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}{high})"
 
 
+def signed_range(gains: list[float]) -> str:
+    """Such as "+0.4 to +0.6"."""
+    return f"{min(gains):+.1f}\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}{max(gains):+.1f}".replace("-", "\N{MINUS SIGN}")
+
+
 def direction(gain: Interval) -> str:
     """What a difference's interval allows one to say: "above", "below" or "within noise of"."""
     return "above" if gain.low > 0 else "below" if gain.high < 0 else "within noise of"

@@ -7,7 +7,17 @@ from replicate.evaluation.metrics import per_class
 from replicate.experiments.records import Record
 from replicate.reporting.claims import CLAIMS, PLATEAUS, Finding, difference, judge, judge_plateau, over_seeds, score
 from replicate.reporting.differences import Row, forest
-from replicate.reporting.display import COLOURS, MEASURE_NAMES, colour, direction, plain, say, table, with_interval
+from replicate.reporting.display import (
+    COLOURS,
+    MEASURE_NAMES,
+    colour,
+    direction,
+    plain,
+    say,
+    signed_range,
+    table,
+    with_interval,
+)
 from replicate.reporting.scope import caption, machine, short_extent
 from replicate.reporting.sources import published
 
@@ -58,9 +68,7 @@ def score_table(record: Record) -> None:
 def seed_spread(record: Record, first: str, second: str) -> str:
     """Such as "+1.2 to +1.9", or nothing for a record with one vocabulary."""
     gains = over_seeds(record, first, second)
-    return (
-        f"{min(gains):+.1f}\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}{max(gains):+.1f}".replace("-", MINUS) if gains else ""
-    )
+    return signed_range(gains) if gains else ""
 
 
 def finding_row(record: Record, found: Finding) -> dict[str, object]:
