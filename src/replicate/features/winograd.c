@@ -77,16 +77,19 @@ INLINE void run_stem(int m, const float *stem, Tile tile, float patch[MAX_SIDE][
         for (int x = 0; x < m + 4; x++)
             __builtin_memcpy(&rgb[y][3 * x], pixel(tile.map, tile.top + y - 2, tile.left + x - 2, 3), 12);
     enum { WIDE = COLUMNS / 2 };
+    int offsets[27]; /* If GCC can see that taps overlap, it keeps pixels in registers and spills the sums. */
+    for (int tap = 0; tap < 27; tap++) offsets[tap] = tap / 9 * 3 * (MAX_SIDE + 2) + tap % 9;
     for (int y = 0; y < m + 2; y++)
         for (int c = 0; c < STEM; c += WIDE * LANES) {
             vec sum[MAX_SIDE][WIDE];
             UNROLL for (int x = 0; x < m + 2; x++)
                 UNROLL for (int j = 0; j < WIDE; j++) sum[x][j] = ((const vec *)(stem + 27 * STEM + c))[j];
-            for (int dy = 0; dy < 3; dy++)
-                _Pragma("GCC unroll 1") for (int k = 0; k < 9; k++)
-                    UNROLL for (int x = 0; x < m + 2; x++)
-                        UNROLL for (int j = 0; j < WIDE; j++)
-                            sum[x][j] += rgb[y + dy][3 * x + k] * ((const vec *)(stem + (9 * dy + k) * STEM + c))[j];
+            _Pragma("GCC unroll 1") for (int tap = 0; tap < 27; tap++) {
+                const float *first = &rgb[y][0] + offsets[tap];
+                UNROLL for (int x = 0; x < m + 2; x++)
+                    UNROLL for (int j = 0; j < WIDE; j++)
+                        sum[x][j] += first[3 * x] * ((const vec *)(stem + tap * STEM + c))[j];
+            }
             UNROLL for (int x = 0; x < m + 2; x++)
                 UNROLL for (int j = 0; j < WIDE; j++) ((vec *)&patch[y][x][c])[j] = maximum(sum[x][j], (vec){0});
         }
