@@ -8,7 +8,7 @@ from replicate.evaluation.metrics import per_class
 from replicate.experiments.records import Record
 from replicate.reporting import claims, controls
 from replicate.reporting.claims import PLATEAUS, difference, judge, judge_plateau, over_seeds, plateau_verdict, verdict
-from replicate.reporting.display import plain
+from replicate.reporting.display import plain, with_interval
 from replicate.reporting.scope import scope
 from replicate.reporting.sources import recorded
 
@@ -40,6 +40,10 @@ def test_the_scope_names_every_substitution():
         "A sample of Stanford-40: 10 of 40 classes, 400 of 4,000 training, 400 of 5,532 test samples; "
         "VGG-16 in place of the paper's VGG-19; 7 scales in place of its 21."
     )
+
+
+def test_a_gain_that_rounds_to_zero_is_no_loss_but_an_end_keeps_its_sign():
+    assert with_interval(Interval(-0.01, -0.04, 0.5)).split() == ["+0.0", "(\N{MINUS SIGN}0.0", "to", "+0.5)"]
 
 
 def test_names_stay_text_in_a_table():

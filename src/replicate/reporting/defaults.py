@@ -3,7 +3,17 @@
 from typing import Any
 
 from replicate.evaluation.bootstrap import Interval
-from replicate.reporting.display import GREY, colour, direction, panels, say, show, signed_range, table, with_interval
+from replicate.reporting.display import (
+    colour,
+    direction,
+    network_legend,
+    panels,
+    say,
+    show,
+    signed_range,
+    table,
+    with_interval,
+)
 from replicate.reporting.scope import NAMES
 from replicate.reporting.speed import benchmark, where
 
@@ -54,12 +64,8 @@ def cost_figure() -> None:
     shown = [each for each in study["candidates"] if each["method"] != "fv-equal"]
     for each in shown:
         axes.plot(each["seconds"], each["map"], markers[_network(each)], color=colour(each["method"]), alpha=0.8)
-    for name, marker in markers.items():
-        axes.plot([], marker, color=GREY, fillstyle="none", label=name)
-    for method in dict.fromkeys(each["method"] for each in shown):
-        axes.plot([], color=colour(method), linewidth=5, label=method)
+    network_legend(axes, markers, (each["method"] for each in shown))
     axes.set(xlim=(0, None), xlabel=f"Seconds for {study['photographs']} photographs", ylabel="mAP")
-    figure.legend(loc="outside right upper", frameon=False)
     chosen = study["chosen"]
     show(
         figure,

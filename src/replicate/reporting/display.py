@@ -2,10 +2,12 @@
 
 import io
 import re
+from collections.abc import Iterable
 
 import pandas as pd
 import seaborn as sns
 from IPython.display import Image, Markdown, display
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
@@ -35,6 +37,15 @@ def panels(height: float, rows: int = 1, columns: int = 1, **options: object) ->
     return figure, figure.subplots(rows, columns, squeeze=False, **options).ravel()  # type: ignore[call-overload]
 
 
+def network_legend(axes: Axes, markers: dict[str, str], methods: Iterable[str]) -> None:
+    """For points whose shape is a network's marker and whose colour is a method's."""
+    for network, marker in markers.items():
+        axes.plot([], marker, color=GREY, fillstyle="none", label=network)
+    for method in dict.fromkeys(methods):
+        axes.plot([], color=colour(method), linewidth=5, label=method)
+    axes.figure.legend(loc="outside right upper", frameon=False)
+
+
 def say(text: str) -> None:
     """A paragraph of Markdown, for sentences whose numbers are computed."""
     display(Markdown(text))
@@ -61,7 +72,8 @@ def table(rows: pd.DataFrame | list[dict[str, object]], caption: str) -> None:
 
 
 def with_interval(value: Interval, signed: bool = True, digits: int = 1) -> str:
-    """Such as "+2.6 (+0.4 to +4.9)"."""
+    """Such as "+2.6 (+0.4 to +4.9)". An end that rounds to zero keeps its sign, since verdicts depend on it."""
+    value = value._replace(estimate=round(value.estimate, digits) or 0.0)
     estimate, low, high = (f"{part:{'+' if signed else ''}.{digits}f}".replace("-", "\N{MINUS SIGN}") for part in value)
     return f"{estimate} ({low}\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}{high})"
 

@@ -6,7 +6,7 @@ from replicate.evaluation.bootstrap import Interval
 from replicate.experiments.records import Record
 from replicate.reporting.claims import difference, difference_across, has, score
 from replicate.reporting.differences import Row, forest
-from replicate.reporting.display import GREY, colour, direction, panels, say, show, table, with_interval
+from replicate.reporting.display import colour, direction, network_legend, panels, say, show, table, with_interval
 from replicate.reporting.results import MINUS
 from replicate.reporting.scope import NAMES, extent
 from replicate.reporting.sources import recorded
@@ -93,13 +93,9 @@ def cost_figure() -> None:
     figure, (axes,) = panels(3.8)
     for each in results:
         axes.plot(each.seconds, each.map, MARKERS[each.architecture], color=colour(each.method), alpha=0.85)
-    for architecture in dict.fromkeys(each.architecture for each in results):
-        axes.plot([], MARKERS[architecture], color=GREY, fillstyle="none", label=NAMES[architecture])
-    for method in METHODS:
-        axes.plot([], color=colour(method), linewidth=5, label=method)
+    network_legend(axes, {NAMES[name]: marker for name, marker in MARKERS.items()}, METHODS)
     axes.set(xscale="log", xlabel="Seconds a person", ylabel="mAP")
     axes.xaxis.set_major_formatter("{x:g}")
-    figure.legend(loc="outside right upper", frameon=False)
     timing = benchmark("backbones")
     text = f"mAP against the network's time, timed for {timing['samples']} persons {where(timing)}."
     alt = "; ".join(f"{each} {each.map:.1f} in {each.seconds:.2f} seconds" for each in results).replace("`", "")
