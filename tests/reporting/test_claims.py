@@ -46,6 +46,11 @@ def test_a_gain_that_rounds_to_zero_is_no_loss_but_an_end_keeps_its_sign():
     assert with_interval(Interval(-0.01, -0.04, 0.5)).split() == ["+0.0", "(\N{MINUS SIGN}0.0", "to", "+0.5)"]
 
 
+def test_methods_that_get_the_same_samples_right_tie_with_no_interval():
+    gain = difference(with_variants({"fv": "fv", "absolute": "fv"}), "absolute", "fv", "accuracy")
+    assert with_interval(gain).split() == ["+0.0", "(a", "tie)"]
+
+
 def test_names_stay_text_in_a_table():
     html = MarkdownIt("commonmark").enable("table").render(f"| {plain('<b>*a*|[b](c)')} |\n|---|")
     assert "<th>&lt;b&gt;*a*|[b](c)</th>" in html

@@ -121,6 +121,11 @@ def test_a_data_set_that_we_lack_gets_its_whole_page_from_a_miniature(more_data,
     assert "We have not run" in text and "Table 1" in text and not alts
 
 
+def test_a_small_record_says_in_its_headline_that_it_gives_no_verdict(shown):
+    text, _ = shown("mit67")
+    assert text.splitlines()[0].endswith("68 test samples are too few for a verdict.**")
+
+
 def test_a_notebook_reproduces_a_record_from_its_own_settings(more_data, shown, tmp_path):
     dataset = read_dataset("mit67", more_data)
     first = run(

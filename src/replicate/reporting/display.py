@@ -73,6 +73,8 @@ def table(rows: pd.DataFrame | list[dict[str, object]], caption: str) -> None:
 
 def with_interval(value: Interval, signed: bool = True, digits: int = 1) -> str:
     """Such as "+2.6 (+0.4 to +4.9)". An end that rounds to zero keeps its sign, since verdicts depend on it."""
+    if signed and not any(value):  # resampling then finds no spread, which must not read as certainty
+        return f"{0:+.{digits}f} (a\N{NO-BREAK SPACE}tie)"
     value = value._replace(estimate=round(value.estimate, digits) or 0.0)
     estimate, low, high = (f"{part:{'+' if signed else ''}.{digits}f}".replace("-", "\N{MINUS SIGN}") for part in value)
     return f"{estimate} ({low}\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}{high})"

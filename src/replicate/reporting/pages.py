@@ -7,7 +7,7 @@ from replicate.datasets.dataset import Dataset
 from replicate.errors import ReplicateError
 from replicate.experiments.records import Record
 from replicate.reporting import results
-from replicate.reporting.claims import has
+from replicate.reporting.claims import SMALLEST_TEST_SET, has
 from replicate.reporting.display import say
 from replicate.reporting.scope import NAMES, short_scope
 from replicate.reporting.sources import record_to_reproduce, records_of
@@ -29,7 +29,9 @@ class Page(NamedTuple):
         pairs = (("absolute", "fv"), ("relative", "fv"))
         measure = results.measure_of(self.record)
         if clauses := [results.compare(self.record, *pair, measure) for pair in pairs if has(self.record, *pair)]:
-            say(f"**On {short_scope(self.record.run)}, {', and '.join(clauses)}.**")
+            samples = self.record.counts.test
+            caution = f" {samples} test samples are too few for a verdict." if samples < SMALLEST_TEST_SET else ""
+            say(f"**On {short_scope(self.record.run)}, {', and '.join(clauses)}.{caution}**")
 
     def quick_check(self) -> None:
         """The scores of a `quick` run, which never takes a record's place."""
