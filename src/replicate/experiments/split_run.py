@@ -19,6 +19,7 @@ from replicate.experiments.crops import Crops
 from replicate.experiments.fisher_codings import gram_matrices
 from replicate.experiments.fisher_features import FisherFeatures, needed_parts
 from replicate.experiments.head_training import trained_head
+from replicate.experiments.parallel import progress
 from replicate.experiments.patch_features import Levels, fc_entry, map_entry, one_pass, separate_passes
 from replicate.experiments.settings import FISHER_METHODS, LI_METHODS, Experiment, Variant
 from replicate.experiments.vocabularies import fit_vocabulary
@@ -73,8 +74,12 @@ class SplitRun:
 
     def _fisher_scores(self, variants: list[Variant]) -> dict[Variant, NDArray]:
         grams = gram_matrices(self.fisher_features(), variants, self.experiment.scales, *self.split)
-        with self._timing("coding and SVMs"):
-            return {each: svm_scores(next(grams), self.train_labels, self.experiment.svm_c) for each in variants}
+        scores = {}
+        with self._timing("coding and SVMs"), progress("Classifiers", len(variants)) as bar:
+            for variant in variants:
+                scores[variant] = svm_scores(next(grams), self.train_labels, self.experiment.svm_c)
+                bar.update()
+        return scores
 
     def _patch_scores(self, method: str, variants: list[Variant]) -> dict[Variant, NDArray]:
         if method == "fc":
