@@ -102,6 +102,11 @@ def test_the_answer_on_scale_follows_the_control(control, words):
     )
 
 
+def test_the_answer_on_scale_says_when_relative_coding_alone_beats_the_control():
+    record = with_variants({"fv": "fv", "absolute": "fv", "fv-equal": "fv", "relative": "fused"})
+    assert "Relative coding is above it" in controls.answer(controls.Evidence(record))
+
+
 def test_classes_that_raised_the_question_leave_its_test_with_their_persons():
     record = recorded("stanford40-sample")
     portion = controls.outside(record, record.run.data.classes[:7])

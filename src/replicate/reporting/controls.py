@@ -64,11 +64,15 @@ def answer(source: Evidence) -> str:
         "inconclusive": "The data cannot tell scale coding from equal weighting",
         "no verdict": "The test set is too small to tell",
     }[verdict(beyond, paper["absolute"] - paper["fv"], samples)]
-    return (
+    text = (
         f"**{lead}** on {source.name}. Against `fv`, absolute coding gains {coded} mAP, "
         f"and one scale-invariant vector with equal weights {weighted}. "
         f"Absolute coding is {direction(beyond)} that vector, at {with_interval(beyond)}."
     )
+    if has(record, "relative"):
+        relative = source.gain("relative", "fv-equal")
+        text += f" Relative coding is {direction(relative)} it, at {with_interval(relative)}."
+    return text
 
 
 def scale_figure(source: Evidence) -> None:
@@ -102,7 +106,7 @@ def _contrast_table(source: Evidence, contrasts: list[tuple[str, str, str | list
 
 
 def scale_table(source: Evidence) -> None:
-    """Absolute coding against each control."""
+    """Absolute coding against each control, and relative coding against equal weights."""
     alone = [
         (f"Is it more than group {n:g} alone?", "absolute", name)
         for n, name in numbered(source.record, "group-").items()
@@ -112,6 +116,8 @@ def scale_table(source: Evidence) -> None:
         [
             ("Is it more than equal weights?", "absolute", "fv-equal"),
             ("Do groups add to equal weights?", "absolute-equal", "fv-equal"),
+            ("Is relative coding more than equal weights?", "relative", "fv-equal"),
+            ("Do its groups add to them?", "relative-equal", "fv-equal"),
             ("Must the groups follow scale?", "absolute", list(numbered(source.record, "random-").values())),
             ("Is it more than a longer vector?", "absolute", "fv-k48"),
             *alone,
