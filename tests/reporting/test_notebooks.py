@@ -2,6 +2,7 @@ import ast
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import nbformat
 import pytest
@@ -13,8 +14,9 @@ from replicate.experiments.runner import run
 from replicate.experiments.settings import make_experiment
 from replicate.reporting import display
 from replicate.reporting.book import notebooks_in
+from replicate.reporting.pages import Page
 from replicate.reporting.parameters import convert
-from replicate.reporting.sources import ROOT
+from replicate.reporting.sources import ROOT, recorded
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
@@ -124,6 +126,15 @@ def test_a_data_set_that_we_lack_gets_its_whole_page_from_a_miniature(more_data,
 def test_a_small_record_says_in_its_headline_that_it_gives_no_verdict(shown):
     text, _ = shown("mit67")
     assert text.splitlines()[0].endswith("68 test samples are too few for a verdict.**")
+
+
+@pytest.mark.parametrize(
+    ("on_disk", "expected"),
+    [("stanford40", "stanford40"), ("stanford40-sample", "stanford40-sample"), ("willow", "stanford40")],
+)
+def test_photographs_come_from_the_largest_record_whose_images_are_on_disk(on_disk, expected):
+    dataset = SimpleNamespace(samples=[SimpleNamespace(id=name) for name in recorded(on_disk).arrays["1/ids"]])
+    assert Page("stanford40", dataset, recorded("stanford40"), None).pictured() is recorded(expected)
 
 
 def test_a_notebook_reproduces_a_record_from_its_own_settings(more_data, shown, tmp_path):

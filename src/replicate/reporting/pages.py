@@ -33,6 +33,12 @@ class Page(NamedTuple):
             caution = f" {samples} test samples are too few for a verdict." if samples < SMALLEST_TEST_SET else ""
             say(f"**On {short_scope(self.record.run)}, {', and '.join(clauses)}.{caution}**")
 
+    def pictured(self) -> Record | None:
+        """The record for figures of photographs: the page's, or a smaller one of ours if only its images are here."""
+        on_disk = {sample.id for sample in self.dataset.samples} if self.dataset else set()
+        candidates = filter(None, [self.record, *records_of(self.name)])
+        return next((each for each in candidates if on_disk.issuperset(each.arrays["1/ids"])), self.record)
+
     def quick_check(self) -> None:
         """The scores of a `quick` run, which never takes a record's place."""
         if not self.live:
