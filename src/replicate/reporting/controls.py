@@ -114,13 +114,13 @@ def scale_table(source: Evidence) -> None:
     _contrast_table(
         source,
         [
-            ("Is it more than equal weights?", "absolute", "fv-equal"),
+            ("Is absolute coding more than equal weights?", "absolute", "fv-equal"),
             ("Do groups add to equal weights?", "absolute-equal", "fv-equal"),
-            ("Is relative coding more than equal weights?", "relative", "fv-equal"),
-            ("Do its groups add to them?", "relative-equal", "fv-equal"),
             ("Must the groups follow scale?", "absolute", list(numbered(source.record, "random-").values())),
             ("Is it more than a longer vector?", "absolute", "fv-k48"),
             *alone,
+            ("Is relative coding more than equal weights?", "relative", "fv-equal"),
+            ("Do its groups add to them?", "relative-equal", "fv-equal"),
         ],
     )
 
@@ -147,16 +147,21 @@ def size_figure(record: Record) -> None:
     if not has(record, "fv") or min(labelled[rows].sum() for rows in thirds) < 20:
         say("*The gain by size of the person needs `fv`, and 20 labelled test persons in each third.*")
         return
-    rows = [
-        Row(
-            f"{method}, {name} ({sizes[third[0]]:.0f} to {sizes[third[-1]]:.0f})",
-            colour(method),
-            difference(record, method, "fv", portion=Portion(tuple(third), columns)),
-        )
+    gains = {
+        method: [difference(record, method, "fv", portion=Portion(tuple(third), columns)) for third in thirds]
         for method in ("absolute", "relative", "fv-equal")
-        for name, third in zip(THIRDS, thirds, strict=True)
         if has(record, method)
+    }
+    rows = [
+        Row(f"{method}, {name} ({sizes[third[0]]:.0f} to {sizes[third[-1]]:.0f})", colour(method), gain)
+        for method, own in gains.items()
+        for name, third, gain in zip(THIRDS, thirds, own, strict=True)
     ]
     if rows:
+        ends = [
+            f"`{method}` gains {with_interval(small)} and {with_interval(large)}"
+            for method, (small, _, large) in gains.items()
+        ]
+        say(f"For the smallest and the largest persons of {short_scope(record.run)}, in mAP: {'; '.join(ends)}.")
         text = "the gain over `fv` within each third of the test persons, by their box's width plus height in pixels."
         forest(rows, "mAP from fv", caption(record, text))

@@ -52,10 +52,11 @@ def scale_coding_claims() -> None:
         _first_tested(text, _paper_gains(("mit67",), better, worse), [(each, judge(each)[n]) for each in scenes])
         for n, (text, better, worse, _) in enumerate(CLAIMS["mit67"])
     ]
+    used = [each for each in persons + scenes if any(row["Run on"] == _where(each) for row in rows)]
     rows = without_empty_columns(rows)
     seeds = "Over seeds is the range under three draws of the vocabulary. " if "Over seeds" in rows[0] else ""
     text = "Recorded: gains in mAP, or in accuracy on scenes, with 95% paired intervals."
-    table(rows, f"{text} The paper's gain is for the same data set. {seeds}{scopes(persons + scenes)}")
+    table(rows, f"{text} The paper's gain is for the same data set. {seeds}{scopes(used)}")
 
 
 def best_scores() -> None:
