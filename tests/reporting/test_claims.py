@@ -38,7 +38,7 @@ def test_findings_set_the_papers_gain_beside_the_records():
 def test_the_scope_names_every_substitution():
     assert scope(recorded("stanford40-sample").run) == (
         "A sample of Stanford-40: 10 of 40 classes, 400 of 4,000 training, 400 of 5,532 test samples; "
-        "VGG-16 in place of the paper's VGG-19; 7 scales in place of its 21."
+        "VGG-16 with int16 products in place of the paper's VGG-19; 7 scales in place of its 21."
     )
 
 
