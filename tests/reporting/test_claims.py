@@ -6,7 +6,7 @@ from replicate import ReplicateError
 from replicate.evaluation.bootstrap import Interval
 from replicate.evaluation.metrics import per_class
 from replicate.experiments.records import Record
-from replicate.reporting import claims, controls
+from replicate.reporting import claims, controls, paper_tables
 from replicate.reporting.claims import PLATEAUS, difference, judge, judge_plateau, over_seeds, plateau_verdict, verdict
 from replicate.reporting.display import plain, with_interval
 from replicate.reporting.scope import scope
@@ -116,3 +116,10 @@ def test_classes_that_raised_the_question_leave_its_test_with_their_persons():
     )
     expected = (per_class("map", labels, first) - per_class("map", labels, second)).mean()
     assert difference(record, "fc", "fv", portion=portion).estimate == pytest.approx(expected)
+
+
+def test_a_sample_is_named_as_one_beside_its_complete_data_set(monkeypatch):
+    drawn = []
+    monkeypatch.setattr(paper_tables, "forest", lambda rows, *_: drawn.extend(row[0] for row in rows))
+    paper_tables.gains_across([recorded("stanford40"), recorded("stanford40-sample")])
+    assert [label.split(", ")[1] for label in drawn[:2]] == ["Stanford-40", "Stanford-40 sample"]

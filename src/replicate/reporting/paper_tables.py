@@ -38,15 +38,13 @@ def our_baseline_table(records: Sequence[Record]) -> None:
 
 def gains_across(records: Sequence[Record]) -> None:
     """Every claimed gain on every record."""
+    names = [
+        NAMES[r.run.experiment.dataset] + (" sample" if short_extent(r.run) == "a sample" else "") for r in records
+    ]
     rows = [
-        Row(
-            f"{claim.better} {MINUS} {claim.worse}, {NAMES[r.run.experiment.dataset]}",
-            colour(claim.better),
-            ours,
-            theirs,
-        )
+        Row(f"{claim.better} {MINUS} {claim.worse}, {name}", colour(claim.better), ours, theirs)
         for findings in zip(*map(judge, records), strict=True)
-        for r, (claim, theirs, ours, _) in zip(records, findings, strict=True)
+        for name, (claim, theirs, ours, _) in zip(names, findings, strict=True)
         if ours
     ]
     forest(rows, "mAP", f"Recorded: our gains against the paper's. {scopes(records)}")
