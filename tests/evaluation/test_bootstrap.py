@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from replicate.evaluation import bootstrap
 from replicate.evaluation.bootstrap import Interval, mean_interval, resampled
+from replicate.evaluation.metrics import average_precision, class_precisions
 
 RNG = np.random.default_rng(0)
 LABELS = np.where(np.arange(400)[:, None] % 2 == [0, 1], 1, -1)
@@ -36,6 +38,20 @@ def test_more_persons_in_the_same_images_do_not_narrow_the_interval():
 def test_splits_that_share_images_do_not_narrow_it_either():
     once = resampled("accuracy", [LABELS], [SCORES], [IMAGES])
     np.testing.assert_allclose(resampled("accuracy", [LABELS] * 2, [SCORES] * 2, [IMAGES] * 2), once)
+
+
+def test_the_resamples_do_not_depend_on_how_many_are_measured_at_once(monkeypatch):
+    at_once = resampled("map", [LABELS], [SCORES], [IMAGES])
+    monkeypatch.setattr(bootstrap, "COUNTS_AT_ONCE", 100_000)
+    monkeypatch.setattr(bootstrap, "_draws", bootstrap._draws.__wrapped__)
+    np.testing.assert_allclose(resampled("map", [LABELS], [SCORES], [IMAGES]), at_once)
+
+
+@pytest.mark.parametrize("times", [1, 200])
+def test_counts_that_add_up_to_more_than_their_type_holds_give_the_same_precision(times):
+    counts = np.full((1, len(LABELS)), times, np.uint8)
+    expected = [average_precision(y, s) for y, s in zip(LABELS.T, SCORES.T, strict=True)]
+    np.testing.assert_allclose(class_precisions(LABELS, SCORES, counts)[0], expected)
 
 
 def test_the_interval_of_a_mean_is_the_normal_one():

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from replicate.evaluation.metrics import MEASURES
 
 RESAMPLES = 2000
-RESAMPLES_AT_ONCE = 250
+COUNTS_AT_ONCE = 20_000_000  # images times resamples, which bounds the memory of a step
 
 
 class Interval(NamedTuple):
@@ -45,7 +45,7 @@ def resampled(
     columns = [np.searchsorted(names, split) for split in images]
 
     def measured(counts: NDArray) -> NDArray:
-        own = (counts[at].astype(np.float32).T for at in columns)
+        own = (counts[at].T for at in columns)
         splits = [MEASURES[measure](y, s, each) for y, s, each in zip(labels, scores, own, strict=True)]
         return 100 * np.mean([_mean_of_measured(classes) for classes in splits], axis=0)
 
@@ -59,10 +59,13 @@ def _mean_of_measured(values: NDArray) -> NDArray:
 
 @functools.lru_cache(maxsize=4)
 def _draws(images: int, seed: int) -> list[NDArray]:
-    """How often each image stands in each resample, in parts (images, B). The first part is the test set itself."""
+    """How often each image stands in each resample, in parts (images, B). The first column is the test set itself."""
     rng, uniform = np.random.default_rng(seed), np.full(images, 1 / images)
-    parts = (rng.multinomial(images, uniform, RESAMPLES_AT_ONCE) for _ in range(RESAMPLES // RESAMPLES_AT_ONCE))
-    return [np.ones((images, 1), np.uint8), *(np.ascontiguousarray(part.T, np.uint8) for part in parts)]
+    counts = np.ones((1 + RESAMPLES, images), np.uint8)
+    for resample in counts[1:]:
+        resample[:] = rng.multinomial(images, uniform)
+    parts = np.array_split(counts, 1 + counts.size // COUNTS_AT_ONCE)
+    return [np.ascontiguousarray(part.T) for part in parts]
 
 
 def mean_interval(values: NDArray, seed: int = 0) -> Interval:

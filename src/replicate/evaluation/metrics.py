@@ -5,27 +5,39 @@ bootstrap come from the same code.
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 
 def _ratio(numerator: NDArray, denominator: NDArray) -> NDArray:
     return np.divide(numerator, denominator, where=denominator > 0, out=np.full(numerator.shape, np.nan))
 
 
+def _accumulated(operation: np.ufunc, rows: NDArray) -> NDArray:
+    """`operation.accumulate(rows)`, which is several times slower on long rows."""
+    rows = rows.copy()
+    for previous, row in pairwise(rows):
+        operation(previous, row, out=row)
+    return rows
+
+
 def _average_precision(labels: NDArray, scores: NDArray, counts: NDArray) -> NDArray:
-    judged, positives = np.flatnonzero(labels), np.flatnonzero(labels > 0)
+    """For one class (B,), from labels and scores (n,) and counts (n, B) of a type that can hold their sums."""
+    positives = np.flatnonzero(labels > 0)
     positives = positives[np.argsort(-scores[positives])]
+    # Precision is needed at the positives alone, so the samples below the last of them play no part.
+    judged = np.flatnonzero((labels != 0) & (scores >= scores[positives].min(initial=np.inf)))
     # Tied samples enter together. Otherwise the order of a data set's list, sorted by class, would earn precision.
     enters_at = np.searchsorted(-scores[positives], -scores[judged], side="left")
     last_tied = np.searchsorted(-scores[positives], -scores[positives], side="right") - 1
-    entering = csr_array((np.ones(len(judged), np.float32), (enters_at, judged)), (len(positives) + 1, len(labels)))
-    seen, hits = (entering @ counts.T)[:-1].cumsum(axis=0), counts.T[positives].astype(np.float64)
-    precision = hits.cumsum(axis=0)[last_tied] / np.maximum(seen, 1)
-    envelope = np.maximum.accumulate(precision[::-1])[::-1]
-    return _ratio((envelope * hits).sum(axis=0), hits.sum(axis=0))
+    entering = csc_array((np.ones(len(judged), counts.dtype), (enters_at, judged)), (len(positives), len(labels)))
+    seen, hits = _accumulated(np.add, entering @ counts), counts[positives]
+    precision = _accumulated(np.add, hits)[last_tied] / np.maximum(seen, 1)
+    envelope = _accumulated(np.maximum, precision[::-1])[::-1]
+    return _ratio(np.einsum("pb,pb->b", envelope, hits), hits.sum(axis=0, dtype=hits.dtype))
 
 
 def average_precision(labels: ArrayLike, scores: ArrayLike) -> float:
@@ -42,13 +54,15 @@ def average_precision(labels: ArrayLike, scores: ArrayLike) -> float:
         raise ValueError("scores must not be NaN")
     if not (y > 0).any():
         raise ValueError("average precision needs at least one label of +1")
-    return float(_average_precision(y, s, np.ones((1, len(y))))[0])
+    return float(_average_precision(y, s, np.ones((len(y), 1)))[0])
 
 
 def class_precisions(labels: NDArray, scores: NDArray, counts: NDArray) -> NDArray:
     """Average precision (B, C) from labels and scores (n, C). NaN where a class has no positive."""
-    columns = zip(labels.T, scores.T.astype(np.float64), strict=True)
-    return np.stack([_average_precision(y, s, counts) for y, s in columns], axis=1)
+    # The narrower the integers, the faster their sums.
+    by_sample = counts.T.astype(np.min_scalar_type(len(labels) * int(counts.max(initial=1))), order="C")
+    columns = zip(labels.T.copy(), scores.T.astype(np.float64, order="C"), strict=True)
+    return np.stack([_average_precision(y, s, by_sample) for y, s in columns], axis=1)
 
 
 def class_accuracies(labels: NDArray, scores: NDArray, counts: NDArray) -> NDArray:

@@ -1,4 +1,4 @@
-"""A large test set's resamples take a second a variant, and many pages draw the same ones, so the cache keeps them."""
+"""A large test set's resamples are slow to measure, and many pages draw the same ones, so the cache keeps them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
