@@ -86,7 +86,9 @@ def test_a_benchmarks_tables_hold_the_records_numbers_and_the_papers(tmp_path):
     scores = pd.read_csv(tmp_path / "scores.csv", index_col="Method")
     assert scores["Paper (complete)"]["fused"] == 83.1
     assert scores.loc["fv"].tolist()[:3] == pytest.approx(record.score("fv", "accuracy"), abs=0.005)
-    assert r"\caption{Accuracy in percent" in (tmp_path / "scores.tex").read_text(encoding="utf-8")
+    latex = (tmp_path / "scores.tex").read_text(encoding="utf-8")
+    assert r"\caption{Accuracy in percent" in latex and "5 of 67 classes" in latex
+    assert results.score_table(record).attrs["caption"].endswith("intervals. MIT-67 (a sample, VGG-16).")
     assert "box-sizes.pdf" not in names and "has no boxes" in guide and "`--sweeps partitions` adds it" in guide
     drawing = (tmp_path / "claims.pdf").read_bytes()
     assert b"/Subtype /Image" not in drawing and b"/Type3" not in drawing

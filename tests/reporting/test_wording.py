@@ -60,9 +60,8 @@ def test_photographs_that_are_not_on_disk_are_not_listed_by_name():
     assert isinstance(photographs.top_predictions(recorded("mit67-sample"), None), display.Missing)
 
 
-def test_notes_say_what_a_verdict_depends_on_and_why_there_is_none():
+def test_notes_say_why_there_is_no_verdict():
     notes = "\n".join(results.claim_notes(judge(recorded("willow"))))
-    assert "“Fusion adds to relative coding” depends on the data set" in notes
     assert "No verdict on “Relative beats absolute”. The run's chance" in notes
     (note,) = results.claim_notes(judge(recorded("mit67-sample")))
     assert "68 test samples are too few" in note

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
@@ -75,12 +74,15 @@ def confusion_figure(record: Record, variant: str = "") -> Plot | Missing:
         diagonal = [f"{entry} ({by:+.0f})" for entry, by in zip(diagonal, change.diagonal(), strict=True)]
 
     figure, (axes,) = panels(min(2.4 + 0.52 * len(names), 6.4))
-    marks = np.vectorize(_mark)(percents, change) if numbered else False
     size = min(14, 105 / len(names)) if numbered else 6  # as large as the cells allow, for a phone
-    style = {"fmt": "", "annot_kws": {"size": size}, "cmap": "Blues", "xticklabels": False, "yticklabels": False}
-    sns.heatmap(percents, vmin=0, vmax=100, annot=marks, cbar=not numbered, ax=axes, **style)
-    if not numbered:
-        axes.collections[0].colorbar.solids.set_rasterized(False)  # or it would be a bitmap within a PDF
+    cells = axes.pcolormesh(percents, vmin=0, vmax=100, cmap="Blues")
+    axes.set(xticks=[], yticks=[], ylim=(len(names), 0), frame_on=False)
+    if numbered:
+        for (row, column), percent in np.ndenumerate(percents):
+            style = {"size": size, "color": "white" if percent > 60 else "black", "ha": "center", "va": "center"}
+            axes.text(column + 0.5, row + 0.5, _mark(percent, change[row, column]), **style)
+    else:
+        figure.colorbar(cells).solids.set_rasterized(False)  # type: ignore[union-attr]  # or a PDF would hold a bitmap
     if len(names) <= MOST_NAMED:
         middles = np.arange(len(names)) + 0.5
         ticks = [textwrap.fill(name, 14, break_long_words=False) for name in names] if numbered else names

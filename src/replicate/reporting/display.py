@@ -4,11 +4,10 @@ import inspect
 import io
 import re
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 import pandas as pd
-import seaborn as sns
 from IPython.display import Image, Markdown, display
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
@@ -35,10 +34,13 @@ VERDICT_MARKS = {
     "no verdict": ("\N{EN DASH}", GREY),
 }
 WIDTH = 6.4  # inches: narrow enough that the type can be read on a phone
-STYLE = {
-    **sns.axes_style("ticks", {"axes.spines.top": False, "axes.spines.right": False}),
-    **sns.plotting_context("notebook", font_scale=0.9),
-    "axes.prop_cycle": cycler(color=sns.color_palette("deep")),
+STYLE: dict[Any, Any] = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.titlesize": 10.8,
+    "axes.labelsize": 10.8,
+    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, PINK, SKY, INDIGO, GREY]),
 }
 
 

@@ -9,11 +9,14 @@ from replicate.experiments.records import Record
 from replicate.reporting import class_figures, controls, paper_tables, results, sweep_figures
 from replicate.reporting.claims import paper_scores
 from replicate.reporting.display import STYLE, Missing, Plot, markdown
+from replicate.reporting.scope import scope, short_scope
+from replicate.reporting.sentences import capitalised
 from replicate.reporting.sources import published
 from replicate.reporting.table_files import PACKAGES, as_csv, as_latex
 from replicate.storage import check_new, new_files
 
 GUIDE = "captions.md"
+ONE_RUN = "The verdicts are this run's alone. The book's page of claims says which of ours turn under other settings."
 PRINT_STYLE = STYLE | {"pdf.fonttype": 42}  # publishers refuse the default Type 3 fonts
 
 
@@ -53,12 +56,15 @@ def figures_of(record: Record) -> dict[str, Plot | Missing]:
     }
 
 
-def _for_print(caption: str) -> str:
-    """Without the word "Live" or "Recorded", which only the book needs."""
+def _for_print(caption: str, record: Record) -> str:
+    """A file stands alone, so its caption has the whole scope. Only the book needs the word "Live" or "Recorded"."""
+    text, labelled, _ = caption.partition(f" {short_scope(record.run)}.")
+    if labelled:
+        caption = f"{text} {scope(record.run)}"
     for kind in ("Live: ", "Recorded: "):
         before, found, after = caption.partition(kind)
         if found:
-            return before + (after if after.startswith("mAP") else after[0].upper() + after[1:])
+            return before + (after if after.startswith("mAP") else capitalised(after))
     return caption
 
 
@@ -75,7 +81,7 @@ def export_record(record: Record, out: Path) -> list[Path]:
             if isinstance(table, Missing):
                 left_out.append(f"- The table `{name}`. {markdown(table.reason)}")
                 continue
-            text, label = _for_print(table.attrs["caption"]), f"tab:{record.run.experiment.dataset}-{name}"
+            text, label = _for_print(table.attrs["caption"], record), f"tab:{record.run.experiment.dataset}-{name}"
             (staging / f"{name}.csv").write_text(as_csv(table), encoding="utf-8")
             (staging / f"{name}.tex").write_text(as_latex(table, text, label), encoding="utf-8")
             captions.append(f"- `{name}.csv`, `{name}.tex`. {markdown(text)}")
@@ -85,10 +91,17 @@ def export_record(record: Record, out: Path) -> list[Path]:
                 left_out.append(f"- The figure `{name}`. {markdown(figure.reason)}")
                 continue
             figure.savefig(staging / f"{name}.pdf", metadata={"CreationDate": None})
-            captions.append(f"- `{name}.pdf`. {markdown(_for_print(figure.caption))}")
+            captions.append(f"- `{name}.pdf`. {markdown(_for_print(figure.caption, record))}")
 
         lines = ["# Tables and figures", "", results.describe_run(record), "", f"The tables need `{PACKAGES}`.", ""]
-        lines += [*captions, "", "## Left out", "", *(left_out or ["Nothing."])]
+        lines += [
+            *captions,
+            "",
+            *([ONE_RUN, ""] if paper_scores(record) else []),
+            "## Left out",
+            "",
+            *(left_out or ["Nothing."]),
+        ]
         (staging / GUIDE).write_text("\n".join(lines) + "\n", encoding="utf-8")
         names = sorted(path.name for path in staging.iterdir())
     return [out / name for name in names]

@@ -9,7 +9,7 @@ from replicate.reporting import results
 from replicate.reporting.claims import SMALLEST_TEST_SET, has, measure_of
 from replicate.reporting.display import plain, say, show
 from replicate.reporting.parameters import ParameterError
-from replicate.reporting.scope import is_ours, scope, short_scope, title
+from replicate.reporting.scope import is_ours, short_scope, title
 from replicate.reporting.sentences import capitalised
 from replicate.reporting.sources import published, record_to_reproduce, records_of
 
@@ -67,8 +67,7 @@ class Page(NamedTuple):
 
     def departures(self) -> str:
         """What differs from the paper, in Markdown, for a record that our own typed account does not describe."""
-        run = f"{plain(scope(self.record.run))} " if self.record else ""
-        return f"{run}The [list of departures](../book/departures.md) has the choices that the paper leaves open."
+        return "The [list of departures](../book/departures.md) has the choices that the paper leaves open."
 
     def pictured(self) -> Record | None:
         """The record for figures of photographs: the page's, or a smaller one of ours if only its images are here."""

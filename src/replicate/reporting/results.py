@@ -28,10 +28,18 @@ from replicate.reporting.differences import Row, forest
 from replicate.reporting.display import Missing, Plot, colour, markdown
 from replicate.reporting.missing import no_methods
 from replicate.reporting.names import class_in_words, in_prose, label, versus
-from replicate.reporting.scope import caption, is_benchmark, is_ours, machine, other_settings, short_extent, short_scope
+from replicate.reporting.scope import (
+    caption,
+    is_benchmark,
+    is_ours,
+    machine,
+    other_settings,
+    scope,
+    short_extent,
+    short_scope,
+)
 from replicate.reporting.sentences import UNITS, contrast, listed
 from replicate.reporting.tables import GAIN, Rows, Span, make_table, naming_methods
-from replicate.reporting.verdicts import contradiction
 
 OVER_SEEDS = "“Over seeds” is the range of our gain under three random draws of the vocabulary."
 HOW_TO_READ = "A gain is beyond chance where its line stays clear of zero."
@@ -189,27 +197,16 @@ def table_of_claims(rows: Rows, text: str, paper_digits: int = 1) -> pd.DataFram
 
 
 def claim_notes(findings: Sequence[Finding]) -> list[str]:
-    """Sentences on what the verdicts depend on, and why some claims have none. Our other records speak only on ours."""
-    notes, undecided, steady = [], defaultdict(list), []
+    """Sentences on why some claims have no verdict."""
+    notes, undecided = [], defaultdict(list)
     for found in findings:
         claim = f"“{found.claim.text}”"
         if found.why:
             undecided[found.why].append(claim)
         elif found.verdict == "inconclusive":
             notes.append(f"{claim}: the run's chance of showing the gain in question was {found.power:.0%}.")
-        elif is_ours(found.record) and (against := contradiction(found.verdict, found.trials)):
-            notes.append(f"{claim} {found.robustness}. {against}")
-        elif is_ours(found.record):
-            steady.append(found)
     for why, claims in undecided.items():
         notes.append(why if len(claims) == len(findings) else f"No verdict on {listed(claims)}. {why}")
-    if varied := list(dict.fromkeys(trial.varies for found in steady for trial in found.trials)):
-        confirmed = sum(any(trial.verdict == found.verdict for trial in found.trials) for found in steady)
-        share = "all" if confirmed == len(steady) else f"{confirmed} of the {len(steady)}"
-        notes.append(
-            f"Our tests with another {listed(varied, 'or')} contradict none of the "
-            f"{'remaining ' if notes else ''}verdicts, and confirm {share}."
-        )
     return notes
 
 
@@ -284,10 +281,10 @@ def level_table(record: Record) -> pd.DataFrame | Missing:
 
 
 def describe_run(record: Record) -> str:
-    """When, where and how long, in Markdown. Our own records' pages explain their settings in words."""
+    """The run's whole scope, and when and where it ran, in Markdown. A page says this once."""
     run = record.run
     text = (
-        f"Run on {run.date} from commit `{(run.commit or 'unknown')[:10]}` with seed {run.seed}, on "
+        f"{scope(run)} Run on {run.date} from commit `{(run.commit or 'unknown')[:10]}` with seed {run.seed}, on "
         f"{machine(run.hardware)}, with the {run.network['engine']} engine. It took "
         f"{run.seconds['total'] / 60:.0f} minutes, not counting what was already in the cache."
     )

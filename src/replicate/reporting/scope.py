@@ -163,8 +163,11 @@ def scope(run: Scoped) -> str:
             parts.append(scales)
         elif experiment.scales != PAPER_SCALES:
             parts.append(f"{scales} in place of its {len(PAPER_SCALES)}")
-    warning = " The quick profile is a check of the code, not a result." if experiment.profile == "quick" else ""
-    return "; ".join(parts) + "." + warning
+    return "; ".join(parts) + "." + _quick_warning(run)
+
+
+def _quick_warning(run: Scoped) -> str:
+    return " The quick profile is a check of the code, not a result." if run.experiment.profile == "quick" else ""
 
 
 def other_settings(run: Run) -> list[str]:
@@ -195,13 +198,13 @@ def _assignments(settings: dict[str, Any], usual: dict[str, Any]) -> list[str]:
 
 
 def scopes(records: Iterable[Record]) -> str:
-    """The scope of each of several records."""
-    return " ".join(scope(record.run) for record in records)
+    """The `short_scope` of each of several records, as one sentence of a caption."""
+    return "; ".join(dict.fromkeys(short_scope(record.run) for record in records)) + "."
 
 
 def caption(record: Record, text: str) -> str:
-    """`text`, between the kind of its numbers and their scope."""
-    return f"{'Live' if record.live else 'Recorded'}: {text} {scope(record.run)}"
+    """`text`, between the kind of its numbers and a brief label. A page gives the whole `scope` once."""
+    return f"{'Live' if record.live else 'Recorded'}: {text} {short_scope(record.run)}.{_quick_warning(record.run)}"
 
 
 def machine(hardware: dict[str, Any]) -> str:

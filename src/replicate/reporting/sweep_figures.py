@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from numpy.typing import NDArray
 
 from replicate.evaluation.bootstrap import Interval
@@ -118,9 +117,13 @@ def threshold_figure(record: Record, gains: pd.DataFrame | None = None) -> Plot 
     for axes, (method, rows) in zip(column_of_axes, codings, strict=True):
         grid = rows.pivot(index="Lower", columns="Upper", values="Gain")
         size = min(14, 84 / max(grid.shape))
-        marks = grid.map(number, form="+.1f")
-        style = {"fmt": "", "annot_kws": {"size": size, "color": "black"}, "cmap": "PuOr_r", "cbar": False}
-        sns.heatmap(grid, vmin=-reach, vmax=reach, annot=marks, ax=axes, **style)
+        axes.pcolormesh(grid, vmin=-reach, vmax=reach, cmap="PuOr_r")
+        for (row, column), gain in np.ndenumerate(grid.to_numpy()):
+            if not np.isnan(gain):
+                axes.text(column + 0.5, row + 0.5, number(gain, GAIN), size=size, ha="center", va="center")
+        axes.set_xticks(np.arange(grid.shape[1]) + 0.5, grid.columns)
+        axes.set_yticks(np.arange(grid.shape[0]) + 0.5, grid.index)
+        axes.set(ylim=(len(grid), 0), frame_on=False)
         axes.set_title(label(method), size=14)
         axes.set_xlabel("Upper threshold", size=13)
         axes.set_ylabel("Lower threshold", size=13)
