@@ -2,16 +2,18 @@
 
 import html
 import json
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 import plotly.graph_objects as go
 from IPython.display import display
+from plotly.basedatatypes import BaseTraceType
 
 from replicate.reporting.display import markdown, say
 from replicate.reporting.tables import printed
 
 PLOTLY_TYPE = "application/vnd.plotly.v1+json"  # JupyterLab draws this, and the site the HTML beside it
-CONFIG = {"displayModeBar": False, "responsive": True}
+CONFIG = {"displayModeBar": False}
 # White in dark mode too, like the other figures. A drag scrolls a phone's page, and does not zoom the plot.
 STYLE = go.layout.Template(
     layout={
@@ -39,6 +41,20 @@ PAGE = """<div class="movable-figure" role="img" aria-label="{alt}" style="heigh
 </script>"""
 
 
+def slider_figure(states: Mapping[str, Sequence[BaseTraceType]], name: str, start: str) -> go.Figure:
+    """A figure whose slider shows the traces of one state at a time. Traces that are added later always show."""
+    owners = [state for state, traces in states.items() for _ in traces]
+    figure = go.Figure([trace for traces in states.values() for trace in traces])
+    for trace, owner in zip(figure.data, owners, strict=True):
+        trace.visible = owner == start
+    steps = []
+    for state in states:
+        change = {"visible": [owner == state for owner in owners]}
+        steps.append({"label": state, "method": "restyle", "args": [change, list(range(len(owners)))]})
+    slider = {"steps": steps, "active": list(states).index(start), "currentvalue": {"prefix": f"{name}: "}}
+    return figure.update_layout(sliders=[slider | {"pad": {"t": 50}}], hovermode=False)
+
+
 def show_movable(figure: go.Figure, caption: str, alt: str, numbers: pd.DataFrame) -> None:
     """A plotly figure with sliders or buttons, its caption, and its text alternative folded beneath.
 
@@ -49,7 +65,9 @@ def show_movable(figure: go.Figure, caption: str, alt: str, numbers: pd.DataFram
     styled.layout.height = styled.layout.height or STYLE.layout.height  # JupyterLab does not look in the template
     content = json.loads(styled.to_json()) | {"config": CONFIG}
     alt = alt.replace("`", "")
-    script_safe = json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")
+    # JupyterLab's box takes its height from the figure, so there a responsive one would shrink to nothing when moved.
+    responsive = content | {"config": CONFIG | {"responsive": True}}
+    script_safe = json.dumps(responsive, separators=(",", ":")).replace("<", "\\u003c")
     page = PAGE.format(alt=html.escape(alt), height=styled.layout.height, figure=script_safe)
     display({PLOTLY_TYPE: content, "text/html": page, "text/plain": alt}, raw=True)
     say(f"*{markdown(caption)}*")
