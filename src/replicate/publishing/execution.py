@@ -18,7 +18,7 @@ FOLDS = {
     "parameters": ("hide-input", "the parameters"),
     "injected-parameters": ("hide-input", "the values that this build gave them"),
     "imports": ("hide-input", "the imports"),
-    "solution": ("hide-cell", "a solution"),
+    "solution": ("hide-input", "a solution's code"),
 }
 
 

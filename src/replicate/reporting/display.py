@@ -87,6 +87,11 @@ def say(text: str) -> None:
         display(Markdown(text))
 
 
+def answer(text: str) -> None:
+    """An exercise's answer in Markdown, folded. JupyterLab opens a cell's own fold of its output whenever it runs."""
+    say(f"<details><summary>Show the answer</summary>\n\n{text}\n\n</details>")
+
+
 def show_source(*functions: Callable[..., object]) -> None:
     """The library's own code, so that what a page shows is what makes the records."""
     say("```python\n" + "\n\n".join(map(inspect.getsource, functions)) + "```")
