@@ -1,5 +1,9 @@
-"""Open every page of a built book in headless Chromium, offline and at two widths, and list what is wrong."""
+"""Open every page of a built book in headless Chromium, offline and at two widths, and list what is wrong.
 
+`check_pages.py SITE` also prints each page's words and height. `check_pages.py SITE NAME ...` checks those pages alone.
+"""
+
+import functools
 import os
 import re
 import shutil
@@ -7,6 +11,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 from bs4 import BeautifulSoup
@@ -26,14 +31,25 @@ HEADING = "(document.querySelector(':target') ?? document.querySelector('article
 PATIENCE = 5  # seconds for a figure to draw or to move
 
 
-def faults_of(page: Page, path: Path) -> list[str]:
-    """What a reader without a network would find wrong with one page, with all its folds open."""
+class Size(NamedTuple):
+    """A page as it opens on a laptop, with its folds closed."""
+
+    words: int
+    pixels: int
+
+
+def faults_of(page: Page, path: Path) -> tuple[list[str], Size]:
+    """What a reader without a network would find wrong with one page, with all its folds open, and its size."""
     faults: list[str] = []
     page.on("requestfailed", lambda request: faults.append(f"cannot load {request.url}"))
     # The theme declares THEBE_JS_URL twice on every page, to no ill effect.
     page.on("pageerror", lambda error: None if "THEBE_JS_URL" in error.message else faults.append(error.message))
+    page.set_viewport_size({"width": LAPTOP, "height": 800})
     page.goto(path.as_uri())
     page.evaluate("() => window.MathJax?.startup?.promise?.then(() => true)")
+    page.evaluate(SETTLE)
+    words = page.locator("article.bd-article").inner_text().split()
+    size = Size(len(words), page.evaluate("document.documentElement.scrollHeight"))
     page.evaluate("() => document.querySelectorAll('article details').forEach((fold) => (fold.open = true))")
     faults += page.evaluate(f"{IN_PAGE}.content()")
     for width in (PHONE, LAPTOP):
@@ -44,7 +60,7 @@ def faults_of(page: Page, path: Path) -> list[str]:
         if not (figure.get_attribute("aria-label") or "").strip():
             faults.append(f"movable figure {number} has no text alternative")
         faults += [f"movable figure {number} {fault}" for fault in movement_faults(figure)]
-    return faults
+    return faults, size
 
 
 def movement_faults(figure: Locator) -> Iterator[str]:
@@ -97,17 +113,16 @@ def _changes(figure: Locator, drawing: str) -> bool:
 
 def link_faults(site: Path, pages: list[Path]) -> Iterator[str]:
     """Links within the site whose file or anchor does not exist. Sphinx does not read those in raw HTML."""
-    parsed = {path: BeautifulSoup(path.read_bytes(), "html.parser") for path in pages}
-    anchors = {path: {tag["id"] for tag in html.select("[id]")} for path, html in parsed.items()}
-    for path, html in parsed.items():
-        for address in sorted({link["href"] for link in html.select("a[href]")}):
+    html = functools.cache(lambda path: BeautifulSoup(path.read_bytes(), "html.parser"))
+    for path in pages:
+        for address in sorted({link["href"] for link in html(path).select("a[href]")}):
             parts = urlsplit(address)
             if parts.scheme or parts.netloc:
                 continue
             target = (path.parent / unquote(parts.path)).resolve() if parts.path else path
             if not target.exists():
                 yield f"{path.relative_to(site)}: dead link {address}"
-            elif parts.fragment and target in anchors and unquote(parts.fragment) not in anchors[target]:
+            elif parts.fragment and not html(target).find(id=unquote(parts.fragment)):
                 yield f"{path.relative_to(site)}: no anchor for {address}"
 
 
@@ -135,24 +150,29 @@ def find_browser() -> str | None:
     return os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
 
 
-def main(site: Path) -> int:
-    """Check the pages under `site`."""
+def main(site: Path, *names: str) -> int:
+    """Check the pages under `site`: those that are named, or else all of them and the search."""
     site = site.resolve()
     pages = sorted(path for folder in ("book", "notebooks", "records") for path in site.glob(f"{folder}/*.html"))
+    pages = [path for path in pages if not names or path.stem in names]
     if not pages or not find_browser():
         sys.exit(f"This needs a built book in {site}, and Chromium on the path or in CHROMIUM.")
-    faults = list(link_faults(site, pages))
+    faults, words = list(link_faults(site, pages)), 0
     with sync_playwright() as playwright:
         context = playwright.chromium.launch(executable_path=find_browser()).new_context(
-            offline=True, viewport={"width": PHONE, "height": 800}, reduced_motion="reduce"
+            offline=True, reduced_motion="reduce"
         )
         for path in pages:
             with context.new_page() as page:
-                faults += [f"{path.relative_to(site)}: {fault}" for fault in faults_of(page, path)]
-        faults += search_faults(context, site)
-    print("\n".join([*faults, f"{len(pages)} pages checked, {len(faults)} faults"]))
+                found, size = faults_of(page, path)
+            faults += [f"{path.relative_to(site)}: {fault}" for fault in found]
+            words += size.words
+            print(f"{size.words:6} words {size.pixels:6} pixels  {path.stem}", flush=True)
+        if not names:
+            faults += search_faults(context, site)
+    print("\n".join([*faults, f"{len(pages)} pages of {words} words checked, {len(faults)} faults"]))
     return bool(faults)
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main(Path(sys.argv[1]), *sys.argv[2:]))

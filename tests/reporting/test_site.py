@@ -58,7 +58,7 @@ def write_sources(root):
         code(FIGURE),
         new_markdown_cell(table("Method", "mAP", *"abcdefg") + sentences),
         new_markdown_cell("\n\n".join(f"## {heading}" for heading in headings)),
-        code("print(6 * 7)", "solution"),
+        code("from replicate.reporting.display import answer\nanswer(f'It is **{6 * 7}**.')", "solution"),
         new_markdown_cell("Next: [a page](nowhere.ipynb)", metadata={"tags": ["navigation", "remove-cell"]}),
     ]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -98,8 +98,9 @@ def test_the_set_up_and_a_solution_are_folded_under_their_names(site):
         "Show the parameters": "size = 1",
         "Show the values that this build gave them": "size = 2",
         "Show the imports": "import os",
-        "Show a solution": "42",
+        "Show a solution's code": "from replicate.reporting.display import answer",
     }
+    assert page.select_one(".tag_solution .cell_output details:not([open]) strong").text == "42"
     assert "A notice" in page.text and "Next" not in page.text
 
 
@@ -117,7 +118,9 @@ def test_the_page_on_citing_offers_the_source(site):
 def test_the_page_check_finds_each_fault_and_no_other(site, capsys, monkeypatch):
     monkeypatch.setattr(check_pages, "PATIENCE", 0.5)
     assert check_pages.main(site)
-    *faults, _ = capsys.readouterr().out.splitlines()
+    *lines, _ = capsys.readouterr().out.splitlines()
+    faults = [line for line in lines if " pixels  " not in line]
+    assert "     9 words    800 pixels  datasets" in lines
     expected = [
         "no anchor for citing.html#gone",
         "dead link gone.html",
@@ -146,7 +149,7 @@ def test_the_page_check_misses_our_scripts_and_the_footer(site, tmp_path, contex
         (bare / "_static" / script).write_text("")
     page = bare / "notebooks/sound.html"
     page.write_text(page.read_text("utf-8").replace("citing.html", "index.html"), "utf-8")
-    assert check_pages.faults_of(context.new_page(), page) == [
+    assert check_pages.faults_of(context.new_page(), page)[0] == [
         "no link to citing in the footer",
         "at 390 px, the table of Method, mAP, a has no sign of its hidden columns",
         "at 390 px, the table of Claim, Paper, Ours has off screen: Verdict",
