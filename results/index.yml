@@ -130,13 +130,15 @@ results:
     gigabytes: 32
     settings:
       profile: cpu
-      sweeps: [thresholds]
+      sweeps: [thresholds, conv5]
       variants:
         fc: {method: fc}
         fv: {method: fv}
+        fv-sp: {method: fv-sp}
         fv-equal: {method: fv-equal}
         absolute: {method: absolute}
         relative: {method: relative}
+        fused: {method: fused, parts: [{method: absolute}, {method: relative}, *fc]}
         # Do groups help by knowing the scale, or by being three times as long?
         relative-summed: {method: relative, normalise: summed}
         fv-k4: {method: fv, vocabulary: {components: 4}}
@@ -172,7 +174,15 @@ results:
         absolute-three: {method: absolute, scales: [0.6, 1.5, 2.4]}
         relative-three: {method: relative, scales: [0.6, 1.5, 2.4]}
         # A vocabulary whose statistics are short enough for a notebook.
-        fv-short: {method: fv, vocabulary: {components: 2, pca: 128}}
+        fv-short: &fv-short {method: fv, vocabulary: {components: 2, pca: 128}}
+
+  stanford40-short:
+    about: Those short statistics, for the first 60 persons of the training list in every second class.
+    kind: statistics
+    data: stanford40
+    minutes: 12
+    gigabytes: 0.3
+    settings: {profile: cpu, persons: 60, variants: {fv-short: *fv-short}}
 
   stanford40-more-for-less:
     about: VGG-16 on views of a fixed area, a step at a time, and the sum that does best within the training list.

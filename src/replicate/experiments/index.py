@@ -10,6 +10,7 @@ import yaml
 from replicate.experiments.records import Record
 
 FILE_NAME = "index.yml"
+Kind = Literal["run", "curve", "pyramids", "invariance", "boxes", "pretraining", "costs", "statistics", "seeds"]
 
 
 class Result(pydantic.BaseModel, extra="forbid", frozen=True):
@@ -17,7 +18,7 @@ class Result(pydantic.BaseModel, extra="forbid", frozen=True):
 
     name: str
     about: str
-    kind: Literal["run", "curve", "pyramids", "invariance", "boxes", "pretraining", "costs", "seeds"] = "run"
+    kind: Kind = "run"
     data: str | None = None
     sample: str | None = None
     settings: dict[str, Any] = {}
@@ -32,7 +33,7 @@ class Result(pydantic.BaseModel, extra="forbid", frozen=True):
     @property
     def file_name(self) -> str:
         """Of its folder or its file."""
-        return self.name + {"run": "", "seeds": ".csv"}.get(self.kind, ".json")
+        return self.name + {"run": "", "statistics": ".npz", "seeds": ".csv"}.get(self.kind, ".json")
 
     def is_in(self, folder: Path) -> bool:
         """Whether it has been made there."""

@@ -24,6 +24,11 @@ from replicate.experiments.studies.costs import study_costs
 from replicate.experiments.studies.invariance import measure_invariance
 from replicate.experiments.studies.pretraining import pretrain
 from replicate.experiments.studies.pyramids import pyramid_curve
+from replicate.experiments.studies.short_statistics import (
+    load_short_statistics,
+    measure_short_statistics,
+    save_short_statistics,
+)
 from replicate.storage import replacing
 
 
@@ -77,6 +82,8 @@ class Rebuilder:
             pyramid_curve(dataset, device=self.device, **settings).save(path)
         elif result.kind == "invariance":
             measure_invariance(make_experiment(dataset, **settings), dataset, path, device=self.device)
+        elif result.kind == "statistics":
+            save_short_statistics(path, measure_short_statistics(dataset, device=self.device, **settings))
         elif result.kind == "pretraining":
             list(pretrain(dataset, path.with_suffix(".safetensors"), device=self.device, **settings))
         else:
@@ -113,6 +120,8 @@ def figures(result: Result, folder: Path) -> dict[str, float]:
     if result.kind == "seeds":
         means = pd.read_csv(path).groupby(["task", "method"])["map"].mean()
         return {f"mAP of {method} on {task}": value for (task, method), value in means.items()}
+    if result.kind == "statistics":
+        return {"mean size of a statistic": float(np.abs(load_short_statistics(path).statistics).mean())}
     content = json.loads(path.read_bytes())
     if result.kind == "invariance":
         return {f"distance of {name}": 100 * np.mean(own["moved"]) for name, own in content["features"].items()}

@@ -64,7 +64,7 @@ class FisherCoder(Coder):
         """How much each of a sample's zooms counts in each group: (groups, M)."""
         scales = self.experiment.scales_of(variant)
         if variant.own:
-            weights = self._own_weights(variant.own, self._zooms(store, sample, scales))
+            weights = self._own_weights(variant.own, self.zooms(store, sample, scales))
         elif variant.groups:
             weights = scale_coding.group_weights(variant.groups, max(variant.groups) + 1)
         elif variant.row.groups_by == "scales":
@@ -75,13 +75,14 @@ class FisherCoder(Coder):
         else:
             weights = scale_coding.invariant_weights(scales)
         if variant.power:
-            descriptors = self._zooms(store, sample, scales).descriptors
+            descriptors = self.zooms(store, sample, scales).descriptors
             weights = scale_coding.equal_weights(weights, descriptors, variant.power)
         if variant.largest:
-            weights = weights * scale_coding.small_enough(self._zooms(store, sample, scales).pixels, variant.largest)
+            weights = weights * scale_coding.small_enough(self.zooms(store, sample, scales).pixels, variant.largest)
         return weights
 
-    def _zooms(self, store: FeatureStore, sample: int, scales: Sequence[float]) -> scale_coding.Zooms:
+    def zooms(self, store: FeatureStore, sample: int, scales: Sequence[float]) -> scale_coding.Zooms:
+        """What a weighting may know of a sample."""
         (box,) = store.box_sizes([sample], self.view)
         crop = store.crop(sample, self.view).shape
         shapes = [self.view.shape(*crop, scale) for scale in scales]
