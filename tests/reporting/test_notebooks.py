@@ -105,7 +105,7 @@ OURS = {
     ],
     "stanford40": ["main claim holds", "with torchvision's weights", "Our record is on"],
     "mit67": ["five of the 67 classes"],
-    "sun397": ["On a sample of", "shrunk to 256", "VGG-16 pretrained", "No last PCA", "sun397-sample"],
+    "sun397": ["Our sample of SUN397", "shrunk to 256", "VGG-16 pretrained", "No last PCA"],
     "voc2010": ["We have no copy"],
     "voc2012": ["We have no copy"],
     "hat27": ["We have no copy"],

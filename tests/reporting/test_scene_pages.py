@@ -1,6 +1,6 @@
 import dataclasses
+import re
 
-import numpy as np
 import pytest
 
 from replicate import ReplicateError
@@ -12,7 +12,7 @@ def test_the_cost_of_sharing_is_the_difference_of_the_two_routes_scores():
     apart, shared = (recorded(f"scenes15-{name}").run.metrics[name].accuracy for name in ("mop-patches", "mop-spp"))
     assert scenes.sharing_cost().estimate == pytest.approx(apart - shared)
     apart, shared = (scenes.curve(f"scenes15-few-shot-{name}").score(name, 5) for name in ("mop-patches", "mop-spp"))
-    assert scenes.sharing_table("scenes15")["Gain"][0] == pytest.approx(apart.estimate - shared.estimate)
+    assert scenes.sharing_with_few("scenes15")[5].estimate == pytest.approx(apart.estimate - shared.estimate)
 
 
 def test_curves_of_other_draws_are_not_joined():
@@ -22,16 +22,19 @@ def test_curves_of_other_draws_are_not_joined():
         curve.with_variants_of(other)
 
 
-def test_the_toy_task_bears_out_what_the_page_on_pyramids_says_of_it(shown):
-    text, _ = shown("spp")
+def test_shuffled_cells_change_a_fine_grid_and_leave_one_bin_as_it_was(shown, capsys):
+    shown("spp", backbone="resnet18", bins=[4, 1])
+    printed = capsys.readouterr().out
+    fine, single = map(float, re.findall(r"bins: cosine (\S+)", printed))
+    assert fine < 0.9 and single == 1
+    channels = int(re.search(r"(\d+)\)", printed)[1])
+    assert f"{17 * channels} {17 * channels}" in printed
 
-    def what_and_where(bins):
-        (row,) = (line for line in text.splitlines() if line.startswith(f"| {bins} |"))
-        return np.array([float(cell.split()[0]) for cell in row.split("|")[2:4]])
 
-    fine, single, pyramid = map(what_and_where, ("7 x 7", "1 x 1", "Pyramid"))
-    assert single[0] > fine[0] + 10 and fine[1] > single[1] + 10
-    assert pyramid.min() > max(fine.min(), single.min())
+def test_mops_vector_forgets_the_order_of_patches_and_tells_photographs_apart(shown, capsys):
+    shown("mop", centres=2)
+    other, reordered = map(float, re.findall(r"Astronaut.*: (\S+)", capsys.readouterr().out))
+    assert other < 0.8 and reordered == 1
 
 
 @pytest.mark.parametrize("parameters", [{"bins": [40]}, {"window": [0, 0, 100]}, {"window": [200, 0, 100, 100]}])
