@@ -51,5 +51,4 @@ parts:
       - file: book/records
       - file: book/api
       - file: book/developing
-      - file: book/writing
       - file: book/status

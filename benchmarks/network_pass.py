@@ -6,37 +6,29 @@ timed if they are installed. The contenders take turns, so that a busy spell on 
 
 import functools
 import importlib.util
-import json
 import math
 import multiprocessing
 import os
-import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 
 import torch
 from PIL import Image
 from torch import Tensor
 
 import baselines
-from common import FLOP_PER_PIXEL, SCALES, arguments, drawn, report
+from common import SCALES, arguments, drawn, report
 from replicate.datasets.dataset import Sample
 from replicate.datasets.images import open_image
-from replicate.experiments.estimates import product_rate
 from replicate.features.network import Network
 from replicate.features.pyramid import crop
 from replicate.features.sizes import grow
 from replicate.parallel import each, threads
 
 Contender = Callable[[list[Sample]], object]
-CONV5_SHARE = 3 * 2 * 9 * 512**2 / 16**2 / FLOP_PER_PIXEL
-STEM_SHARE = 2 * 27 * 64 / FLOP_PER_PIXEL
-# What is left of a direct convolution's operations: the first layer, tiles of 4 in conv5, and tiles of 6 elsewhere.
-WINOGRAD_SHARE = STEM_SHARE + CONV5_SHARE / 4 + (1 - STEM_SHARE - CONV5_SHARE) * 64 / 324
 
 
 def _crop(sample: Sample) -> Image.Image:
@@ -65,14 +57,7 @@ def _ours(network: Network, samples: list[Sample]) -> list[list[Tensor]]:
     return list(each(descriptors, samples, "", network.workers))
 
 
-def _release(process: subprocess.Popen, precision: str, samples: list[Sample]) -> None:
-    boxes = [(str(sample.image), sample.box) for sample in samples]
-    print(json.dumps({"precision": precision, "scales": SCALES, "samples": boxes}), file=process.stdin, flush=True)
-    if not process.stdout.readline():
-        raise SystemExit("the release's pass failed: give --release the Python in which the release is installed")
-
-
-def _contenders(exact: Network, release: str | None, stack: ExitStack) -> dict[str, Contender]:
+def _contenders(exact: Network, stack: ExitStack) -> dict[str, Contender]:
     model = baselines.torchvision_vgg16()
     found: dict[str, Contender] = {
         "torchvision, eager": _looped(model),
@@ -81,12 +66,6 @@ def _contenders(exact: Network, release: str | None, stack: ExitStack) -> dict[s
         "ours": functools.partial(_ours, exact),
         "ours, int16": functools.partial(_ours, Network(exact.backbone, device="cpu", precision="int16")),
     }
-    if release:
-        command = [release, "-I", str(Path(__file__).with_name("release_pass.py"))]  # -I keeps our library from it
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        stack.enter_context(process)
-        found["release"] = functools.partial(_release, process, "float32")
-        found["release, int16"] = functools.partial(_release, process, "int16")
     if importlib.util.find_spec("onnx"):
         graph = baselines.as_onnx(model, {"x": (torch.zeros(1, 3, 64, 64), (2, 3))})
         if importlib.util.find_spec("onnxruntime"):
@@ -113,7 +92,6 @@ def main() -> None:
     options = arguments(
         __doc__,
         samples=20,
-        release="the Python of version 0.1.0, to time its kernel in C too",
         share="draw from this share of the crops, from the smallest up (default: 0.5; 1 takes over twice as long)",
     )
     share = float(options.share or 0.5)
@@ -122,11 +100,10 @@ def main() -> None:
     pool = sorted(pool, key=lambda sample: math.prod(_crop(sample).size))[: 8 * options.samples]
     pairs = [pool[start : start + 2] for start in range(7, len(pool), 16)]
     rounds = [[sample for pair in pairs[first::2] for sample in pair][::-1] for first in (0, 1)]
-    pixels = sum(_crop(sample).width * _crop(sample).height for batch in rounds for sample in batch)
     exact = Network("vgg16", device="cpu", engine="winograd", precision="float32")
     seconds: Counter[str] = Counter()
     with ExitStack() as stack:
-        contenders = _contenders(exact, options.release, stack)
+        contenders = _contenders(exact, stack)
         for contender in contenders.values():
             contender(pool[:1] * threads())  # warm up
         for batch in rounds:
@@ -136,13 +113,9 @@ def main() -> None:
                 seconds[name] += time.perf_counter() - start
     reference = Network(exact.backbone, device="cpu", engine="torch", precision="float32")
     rounded = Network(exact.backbone, device="cpu", precision="int16")
-    flop = pixels * sum(scale**2 for scale in SCALES) * FLOP_PER_PIXEL
     figures = {
         "samples": sum(map(len, rounds)),
         "share": share,
-        "flop": flop,
-        "winograd_flop": flop * WINOGRAD_SHARE,
-        "product_rate": max(product_rate() for _ in range(5)),
         "seconds": {name: round(spent, 2) for name, spent in seconds.items()},
         "error": _error(exact, reference, pairs[0][0]),
         "int16_error": _error(rounded, reference, pairs[0][0]),

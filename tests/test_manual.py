@@ -7,7 +7,6 @@ import pytest
 
 from replicate.cli import main
 from replicate.experiments.experiment import Experiment
-from replicate.experiments.methods import METHODS
 from replicate.experiments.records import load_record
 from replicate.experiments.settings import SETTINGS, Choices
 from replicate.reporting.sources import ROOT
@@ -34,12 +33,11 @@ def test_the_example_of_other_readings_runs(data, tmp_path, monkeypatch):
     assert (experiment.fc_view.region, experiment.variants["fv"].vocabulary.pca, experiment.svm_c) == ("image", 64, 10)
 
 
-def test_every_setting_and_method_is_listed():
+def test_every_setting_is_listed():
     names = []
     for name in SETTINGS:
         default = (Experiment.model_fields | Choices.model_fields)[name].default
         grouped = isinstance(default, pydantic.BaseModel) or dataclasses.is_dataclass(default)
         names += [f"{name}.{inner}" for inner in vars(default)] if grouped else [name]
-    settings, running = ((ROOT / "book" / page).read_text(encoding="utf-8") for page in ("settings.md", "running.md"))
+    settings = (ROOT / "book/settings.md").read_text(encoding="utf-8")
     assert [name for name in names if f"`{name}`" not in settings] == []
-    assert [name for name in METHODS if f"`{name}`" not in running] == []

@@ -5,8 +5,7 @@ import re
 import nbformat
 import pytest
 
-from replicate.evaluation.bootstrap import Interval
-from replicate.reporting import claims, controls, scenes
+from replicate.reporting import claims
 from replicate.reporting.benchmarks import benchmark, mop_speed_up
 from replicate.reporting.display import with_interval
 from replicate.reporting.sources import PACKAGE, ROOT, published, recorded
@@ -39,95 +38,36 @@ def span(values):
     return f"{min(values):.0f} to {max(values):.0f}%"
 
 
-def readme_verdicts():
-    rows = []
-    for better, worse in [
-        ("absolute", "fv"),
-        ("relative", "fv"),
-        ("fv", "fc"),
-        ("fv-sp", "fv"),
-        ("fv", "mop"),
-        ("absolute", "mop"),
-        ("fused", "mop"),
-        ("mop-patches", "mop-spp"),
-        ("mop-spp-multi", "mop-spp-trained"),
-    ]:
-        listed = (*claims.PERSON_CLAIMS, *claims.CLAIMS["sun397"])
-        found = claims.main_finding(next(claim for claim in listed if (claim.better, claim.worse) == (better, worse)))
-        rows.append(f"| {found.verdict} | {with_interval(found.ours)} | {found.paper:+.3g} |")
-    zooms, classes = len(recorded("stanford40").run.experiment.scales), recorded("sun397-sample").counts.classes
-    return [*rows, f"at the paper's {zooms} zooms", f"On {classes} of SUN397's"]
+def finding(better, worse):
+    listed = (*claims.PERSON_CLAIMS, *claims.CLAIMS["sun397"])
+    return claims.main_finding(next(claim for claim in listed if (claim.better, claim.worse) == (better, worse)))
 
 
-def readme_controls():
-    stanford, _ = controls.evidence()
-    whole, equal = (stanford.record.gain(f"{name}-tuned", "fv-tuned").estimate for name in ("relative", "fv-equal"))
-    assert 0.7 < equal / whole < 0.8, "the README says that equal weights gain three quarters as much"
-    assert claims.invariance().verdict == "not reproduced", "the README says that pooling is no more invariant"
+def readme_findings():
+    absolute, relative = finding("absolute", "fv"), finding("relative", "fv")
+    assert absolute.verdict == relative.verdict == "reproduced"
+    stanford = recorded("stanford40")
+    whole, equal = (stanford.gain(f"{name}-tuned", "fv-tuned").estimate for name in ("relative", "fv-equal"))
+    assert equal > whole / 2, "the README says that equal weights earn most of the gain"
+    assert stanford.gain("fv", "fc").low < 0 < stanford.gain("fv", "fc-growth1.1").low, "it says that this depends"
+    modern, lean = (recorded(f"stanford40-{name}").score("best") for name in ("modern", "more-for-less"))
     return [
-        f"better coding gains {whole:.1f} points",
-        f"leaves {with_interval(stanford.record.gain('relative-tuned', 'fv-equal-tuned'))} for scale",
-        f"count the {len(stanford.portion.columns)} classes",
-        f"absolute coding scores {with_interval(stanford.gain('absolute', 'fv-equal'))}",
-        f"and relative coding {with_interval(stanford.gain('relative', 'fv-equal'))}",
+        f"absolute coding gains {with_interval(absolute.ours)} and their relative coding",
+        f"{with_interval(relative.ours)}, where they report {absolute.paper:+.1f} and {relative.paper:+.1f}",
+        f"leaves {with_interval(stanford.gain('relative-tuned', 'fv-equal-tuned'))} for scale",
+        f"DINOv2-base scores {with_interval(modern, signed=False)}",
+        f"scores {with_interval(lean, signed=False)}, and the paper {published('stanford40')['scores']['fused']:.1f}",
+        f"costs {finding('mop-patches', 'mop-spp').ours.estimate:.1f} points of accuracy on 15 Scenes",
     ]
-
-
-def readme_readings():
-    record, small = recorded("stanford40"), recorded("stanford40-readings-growth")
-    assert small.run.experiment.scales == (0.5, 0.7, 1.0)
-    return [
-        f"Pooled patches gain {with_interval(record.gain('fv', 'fc-growth1.1'))}",
-        f"the quarters gain {with_interval(record.gain('fv-sp-levels', 'fv'))}",
-        f"scores only {with_interval(record.gain('absolute-joint', 'fv'))} if its groups share one norm",
-        f"and {with_interval(small.gain('absolute', 'fv'))} at the zooms 0.5, 0.7 and 1.0 alone",
-    ]
-
-
-def readme_more_for_less():
-    lean, stanford = recorded("stanford40-more-for-less"), recorded("stanford40")
-    modern, large = (recorded(f"stanford40-{name}").score("best") for name in ("modern", "dinov2-large"))
-    best, since = lean.score("best"), published("stanford40")["best_since"]
-    assert modern.low < since < modern.high, "the README says that it is level with the best published figure"
-    assert since < large.low, "the README says that DINOv2-large is above it"
-    photograph = lean.summed_scores(["all"])[0] - lean.scores("box+fc")[0]
-    with_context = stanford.sampling.score("map", [stanford.scores("fused")[0] + photograph]).estimate
-    assert with_context > best.estimate, "the README says that the gain is context"
-    return [
-        f"best method reaches {with_context:.1f} once",
-        f"DINOv2-large is above it, at {with_interval(large, signed=False)}",
-        f"VGG-16 scores {with_interval(best, signed=False)} on all of Stanford-40",
-        f"DINOv2-base scores {with_interval(modern, signed=False)} there, level with the {since}",
-    ]
-
-
-def readme_pyramid():
-    many, few = (with_interval(found.gain) for found in scenes.pyramid_findings(["scenes15"]))
-    return [f"gains {few} on 15 Scenes with five training images a class, and {many} with all"]
-
-
-def speed_up(programs):
-    return programs["plain script"]["seconds"] / programs["ours"]["seconds"]
 
 
 def readme_speed():
-    passes, whole, evaluate = (benchmark(name) for name in ("network-pass", "whole-run", "evaluate"))
-    few, many = evaluate["runs"]
-    small, large = (run["programs"] for run in evaluate["runs"].values())
-    gains = [with_interval(Interval(*run["accuracy"]["all"]["gain"])) for run in evaluate["runs"].values()]
-    for _, low, high in (run["accuracy"]["all"]["gain"] for run in evaluate["runs"].values()):
-        assert low < 0 < high, "the README says that the two accuracies differ within chance"
-    peak = max(programs["ours"]["peak"] for programs in (small, large))
-    throughput = passes["seconds"]["torchvision, eager"] / passes["seconds"]["ours, int16"]
-    gpu = benchmark("gpu-pass")["seconds"]
+    passes, runs = benchmark("network-pass")["seconds"], benchmark("evaluate")["runs"].values()
+    evaluate = min(run["programs"]["plain script"]["seconds"] / run["programs"]["ours"]["seconds"] for run in runs)
     return [
-        f"pass is {gpu['torchvision, eager'] / gpu['ours, float16']:.0f} times as fast as a plain loop",
         f"shared pass** is {mop_speed_up(benchmark('mop-speed')['seconds']):.1f} times as fast",
-        f"has {throughput:.0f} times the throughput of a plain torchvision loop",
-        f"a whole run on {whole['samples']} persons is {speed_up(whole['runs']):.1f} times as fast",
-        f"is {speed_up(small):.1f} times as fast as a plain script on {few} photographs",
-        f"{speed_up(large):.1f} times on {many}, in {peak:.1f} GB",
-        f"Its accuracy differs from that script's by {gains[0]} and {gains[1]} points",
+        f"VGG-16 runs {passes['torchvision, eager'] / passes['ours, int16']:.0f} times as fast",
+        f"`evaluate` {evaluate:.1f} times as fast",
     ]
 
 
@@ -162,14 +102,7 @@ def relative_coding():
 
 # By page, functions that give the phrases which it must hold.
 CHECKED = {
-    "README.md": [
-        readme_verdicts,
-        readme_controls,
-        readme_readings,
-        readme_more_for_less,
-        readme_pyramid,
-        readme_speed,
-    ],
+    "README.md": [readme_findings, readme_speed],
     "book/departures.md": [departures],
     "book/photographs.md": [photographs],
     "notebooks/relative.ipynb": [relative_coding],

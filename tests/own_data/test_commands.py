@@ -150,7 +150,7 @@ def test_the_manuals_commands_on_own_data_run(people, monkeypatch):
     monkeypatch.chdir(people.parent)
     lines = (ROOT / "book/running.md").read_text(encoding="utf-8").splitlines()
     commands = [line.split()[1:] for line in lines if re.match(r"replicate (run people|compare|export)", line)]
-    assert [command[0] for command in commands] == ["compare", "run", "compare", "compare", "compare", "export"]
+    assert [command[0] for command in commands] == ["run", "compare", "compare", "compare", "export"]
     assert not any(main(command + SMALL_OPTIONS * (command[0] == "run")) for command in commands)
 
 

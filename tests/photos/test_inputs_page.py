@@ -9,21 +9,11 @@ from replicate.photos.listing import read_labelled
 PAGE = Path(__file__).parents[2] / "book/inputs.md"
 TWO_CLASSES = ["cycling", "rowing"]
 EXPECTED = [
-    {"classes": TWO_CLASSES, "sides": ["", ""]},
     {"classes": TWO_CLASSES, "sides": ["test", "test", "train", "train"]},
     {"boxes": [(41, 22, 163, 290), None], "sides": ["train", "test"], "groups": ["lisbon", "porto"]},
-    {"classes": TWO_CLASSES, "boxes": [(160, 60, 240, 240), (0, 0, 200, 300)]},
-    {"classes": TWO_CLASSES, "boxes": [(50, 30, 300, 270), (0, 0, 200, 300)]},
     {"classes": ["glasses", "hat"], "labels": [[-1, 1], [1, 1], [0, -1]]},
-    {"classes": ["glasses", "hat", "scarf"], "labels": [[1, 1, -1], [-1, 1, -1], [-1, -1, 1]]},
-    {"classes": ["glasses", "hat"], "labels": [[-1, 1], [1, -1], [0, 1]]},
-    {"classes": TWO_CLASSES, "sides": ["train", "val"], "boxes": [(0, 0, 400, 300)] * 2},
+    {"classes": ["glasses", "hat"], "labels": [[-1, 1], [0, -1], [1, 0]]},
 ]
-TEXTS = {
-    "data.yaml": "train: ../train/images\nval: ../valid/images\nnames: [cycling, rowing]",
-    "a.txt": "0 0.5 0.5 1 1",
-    "b.txt": "1 0.5 0.5 1 1",
-}
 
 
 def made(example, folder):
@@ -32,11 +22,7 @@ def made(example, folder):
     if "," in lines[0]:
         pictures(folder, *(line.split(",")[0] for line in lines[1:]))
         return write(folder / "list.csv", *lines)
-    for name in map(Path, lines):
-        if name.suffix == ".jpg":
-            pictures(folder, name)
-        else:
-            write(folder / name, TEXTS[name.name])
+    pictures(folder, *lines)
     return folder / Path(lines[0]).parts[0]
 
 

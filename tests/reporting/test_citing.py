@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import tomllib
 import zipfile
 
 import pytest
@@ -34,18 +35,24 @@ def names(authors):
 def test_the_page_agrees_with_the_citation_file_and_the_bibliography():
     citation = yaml.safe_load((ROOT / "CITATION.cff").read_bytes())
     page, bibliography = entries("citing.md"), entries("references.bib")
-    version = f"Software, version {citation['version']}"
     assert page.pop("replicate-scale") == {
         "author": names(citation["authors"]),
         "title": citation["title"],
-        "note": version,
+        "year": str(citation["date-released"].year),
+        "note": f"Software, version {citation['version']}",
     }
     for (key, entry), paper in zip(page.items(), citation["references"], strict=True):
         assert entry == bibliography[key]
         assert entry["author"] == names(paper["authors"])
         assert all(entry[field] == str(paper[field]) for field in ("title", "year", "doi"))
-    text = " ".join((ROOT / "book/citing.md").read_text("utf-8").replace(">", "").split())
-    assert f"*{citation['title']}*. {version}." in text and f"the {citation['license']} licence" in text
+    assert f"the {citation['license']} licence" in (ROOT / "book/citing.md").read_text("utf-8")
+
+
+def test_the_citation_and_the_changelog_have_the_packages_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    citation = yaml.safe_load((ROOT / "CITATION.cff").read_bytes())
+    assert citation["version"] == version
+    assert f"\n## {version} ({citation['date-released']})\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
 
 
 def git(root, *arguments):
