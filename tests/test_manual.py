@@ -38,6 +38,7 @@ def test_every_setting_is_listed():
     for name in SETTINGS:
         default = (Experiment.model_fields | Choices.model_fields)[name].default
         grouped = isinstance(default, pydantic.BaseModel) or dataclasses.is_dataclass(default)
-        names += [f"{name}.{inner}" for inner in vars(default)] if grouped else [name]
+        group = "VIEW" if name.endswith("_view") else name
+        names += [f"{group}.{inner}" for inner in vars(default)] if grouped else [name]
     settings = (ROOT / "book/settings.md").read_text(encoding="utf-8")
     assert [name for name in names if f"`{name}`" not in settings] == []
