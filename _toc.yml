@@ -13,9 +13,12 @@ parts:
       - file: notebooks/baselines
       - file: notebooks/willow
       - file: notebooks/voc2010
+        title: VOC 2010 (waiting for data)
       - file: notebooks/voc2012
+        title: VOC 2012 (waiting for data)
       - file: notebooks/stanford40
       - file: notebooks/hat27
+        title: HAT-27 (waiting for data)
       - file: notebooks/mit67
   - caption: MOP on SPP-net
     chapters:

@@ -49,15 +49,14 @@ def papermill(tmp_path, notebook="stanford40", **parameters):
 
 
 def test_plain_papermill_gives_the_whole_page_its_record_and_the_servers_files(more_data, tmp_path):
-    result = papermill(
-        tmp_path, "voc2012", data=more_data, out="mine", methods="fv,relative", profile="cpu", backbone="resnet18"
-    )
+    small = {"profile": "cpu", "backbone": "resnet18", "settings": "scales=0.4,0.5,0.6 thresholds=even"}
+    result = papermill(tmp_path, "voc2012", data=more_data, out="mine", methods="fv,relative", **small)
     assert result.returncode == 0, result.stderr
     metrics = load_record(tmp_path / "mine").run.metrics
     assert {"relative", "fv-equal"} <= set(metrics) and "fused" not in metrics
     assert len(list(tmp_path.glob("mine/server/relative/results/VOC2012/Action/*.txt"))) == 10
     outputs = [output for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells for output in cell.get("outputs", [])]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 6
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 5
     assert not any(output.get("name") == "stderr" for output in outputs)
 
 
@@ -71,10 +70,10 @@ def test_plain_papermill_gives_the_whole_page_its_record_and_the_servers_files(m
                 "Points with",
                 "Gain by partitions",
                 "Gain by components",
-                "A confusion",
                 "Gains by class",
                 "Photographs",
                 "Photographs",
+                "A confusion",
             ],
         ),
         ("hat27", ["Points with", "Gains by class", "Photographs of crouching"]),
@@ -83,32 +82,17 @@ def test_plain_papermill_gives_the_whole_page_its_record_and_the_servers_files(m
 def test_a_data_set_that_we_lack_gets_its_whole_page_from_a_miniature(more_data, shown, notebook, figures):
     text, alts = shown(notebook, data=str(more_data))
     assert len(alts) == len(figures) and all(map(str.startswith, alts, figures))
-    assert "no verdict" in text and "Live:" in text and "We have not run" not in text
+    assert "no verdict" in text and "Live:" in text and not re.search("waiting for data|Recorded", text)
     text, alts = shown(notebook)
-    assert "We have not run" in text and "Table 1" in text and not alts
-
-
-def test_a_small_record_says_in_its_headline_that_it_gives_no_verdict(shown):
-    text, _ = shown("mit67")
-    assert "68 test samples are too few for a verdict.**" in text
+    assert text.index("waiting for data") < text.index("absolute coding adds") < text.index("papermill") and not alts
 
 
 # What is true of our own records alone, by the page that says it.
 OURS = {
-    "willow": [
-        "Our split is not the release's",
-        "first author",
-        "with torchvision's weights",
-        "also holds the controls",
-        "We fixed 1.15",
-        "better read as",
-    ],
-    "stanford40": ["main claim holds", "with torchvision's weights", "Our record is on"],
-    "mit67": ["five of the 67 classes"],
+    "willow": ["is not the official one", "Every pair gains"],
+    "stanford40": ["main claim holds", "Over three starts"],
+    "mit67": ["five of the 67 classes", "68 test samples are too few for a verdict.**"],
     "sun397": ["Our sample of SUN397", "shrunk to 256", "VGG-16 pretrained", "No last PCA"],
-    "voc2010": ["We have no copy"],
-    "voc2012": ["We have no copy"],
-    "hat27": ["We have no copy"],
 }
 
 
@@ -124,10 +108,8 @@ def test_what_is_true_of_our_record_stands_only_beside_it(data, more_data, shown
     text, _ = shown(notebook, data=str(root), seed=1, settings=[penalty, *small], **sweeps)
     assert not any(words in text for words in OURS[notebook])
     assert "with seed 1" in text and f"`{penalty}.0`" in text and "ResNet-18" in text
-    # The timings and VOC's annotations do not depend on a run, and say that they are recorded.
-    about_the_run = [
-        line for line in text.splitlines() if not re.match(r"\*Recorded(: seconds|, from)|We measure", line)
-    ]
+    # The timings do not depend on a run, and say that they are recorded.
+    about_the_run = [line for line in text.splitlines() if not re.match(r"\*Recorded: seconds|We measure", line)]
     assert not re.search(r"Recorded|\(.*, VGG-16\)|; VGG-16|with VGG-16", "\n".join(about_the_run))
 
 
@@ -192,6 +174,11 @@ def test_a_setting_that_is_given_twice_is_refused(more_data, shown):
 def test_thresholds_are_refused_beside_a_run_with_no_grid(more_data, shown):
     with pytest.raises(ReplicateError, match="add thresholds to `sweeps`"):
         shown("willow", data=str(more_data), methods=["fv"], sweeps=[], thresholds=[0.75, 1.25])
+
+
+def test_the_thresholds_that_are_asked_for_get_their_gains(shown):
+    text, _ = shown("willow", thresholds=[0.75, 1.25])
+    assert "| Relative coding, thresholds 0.75 and 1.25 | Scale-invariant coding | +2.1 (" in text
 
 
 def test_table_1s_halves_have_one_column_order_and_no_sample(shown):

@@ -3,14 +3,13 @@
 import pytest
 
 from replicate.evaluation.bootstrap import Interval
-from replicate.reporting import display, paper_tables, photographs, results, sweep_figures, sweep_findings
+from replicate.reporting import display, paper_tables, photographs, results, sweep_figures
 from replicate.reporting.claims import PERSON_DATASETS, judge
 from replicate.reporting.names import class_in_words, in_prose
 from replicate.reporting.sentences import contrast
-from replicate.reporting.sources import recorded
+from replicate.reporting.sources import published, recorded
 from replicate.reporting.table_files import as_csv, as_latex
 from replicate.reporting.tables import printed
-from replicate.reporting.verdicts import power
 
 
 @pytest.mark.parametrize(
@@ -62,19 +61,9 @@ def test_photographs_that_are_not_on_disk_are_not_listed_by_name():
 
 def test_notes_say_why_there_is_no_verdict():
     notes = "\n".join(results.claim_notes(judge(recorded("willow"))))
-    assert "No verdict on “Relative beats absolute”. The run's chance" in notes
+    assert "“Relative beats absolute”. The run's chance" in notes
     (note,) = results.claim_notes(judge(recorded("mit67-sample")))
     assert "68 test samples are too few" in note
-
-
-def test_the_least_visible_gain_is_shown_four_times_in_five():
-    gain = Interval(0.3, -0.3, 1.0)
-    assert power(gain, sweep_findings.visible_gain(gain)) == pytest.approx(0.8)
-
-
-def test_a_record_with_no_sweep_gets_no_sentence_on_it():
-    record = recorded("mit67-sample")
-    assert sweep_findings.on_partitions(record) == sweep_findings.on_components(record) == ""
 
 
 @pytest.mark.parametrize(
@@ -96,15 +85,14 @@ def test_what_the_pages_type_about_the_papers_tables(dataset, earlier, lead, cla
 
 
 def test_in_the_papers_table_1_each_method_beats_the_one_above():
-    scores = paper_tables.baseline_table(PERSON_DATASETS).set_index("Method")
-    assert (scores.diff().iloc[1:] > 0).all(axis=None)
+    for dataset in PERSON_DATASETS:
+        scores = list(published(dataset)["scores"].values())
+        assert scores == sorted(set(scores))
 
 
 def test_a_sweep_of_which_only_the_metrics_are_kept_is_drawn_with_no_interval():
     whole = recorded("stanford40-sample")
-    record = whole.thinned([f"absolute-{count}" for count in range(4, 8)])
-    gains = sweep_figures.partition_gains(record)
-    assert gains["Gain"].tolist() == pytest.approx(sweep_figures.partition_gains(whole)["Gain"].tolist(), abs=1e-3)
-    assert gains["Gain low"].notna().tolist() == [True] * 3 + [False] * 4
-    assert "nan" not in sweep_figures.partition_figure(record).alt
-    assert "keeps no interval" in sweep_findings.on_partitions(record)
+    figure = sweep_figures.partition_figure(whole.thinned([f"absolute-{count}" for count in range(4, 8)]))
+    assert figure.alt == sweep_figures.partition_figure(whole).alt and "where the record keeps them" in figure.caption
+    (upright_lines,) = figure.axes[0].collections
+    assert len(upright_lines.get_segments()) == 3

@@ -51,7 +51,7 @@ class Plateau(NamedTuple):
 class Finding:
     """What a record shows of a claim. `paper` is the paper's gain, and `expected` that gain at the record's errors.
 
-    `ours` is None if the record lacks a method. `why` is a sentence on why there is no verdict, where there is none.
+    `ours` is None if the record lacks a method. `why` is a sentence on why the claim is undecided, where it is.
     """
 
     claim: Claim
@@ -225,7 +225,7 @@ def judge_claim(record: Record, claim: Claim) -> Finding:
         why = f"{record.counts.test} test samples are too few: a verdict needs {SMALLEST_TEST_SET}."
     elif why := _barely_trained(record, claim.better):
         found = "not tested"
-    elif found == "not tested":
+    elif found not in DECISIVE:
         why = f"The run's chance of showing a gain of {expected:.2f} points was {verdicts.power(ours, expected):.0%}."
     return Finding(claim, paper, ours, found, record, expected, why)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from replicate.evaluation.metrics import confusion_matrix
 from replicate.experiments.methods import METHODS
 from replicate.experiments.records import Record
-from replicate.experiments.studies.boxes import PERCENTILES
 from replicate.reporting.claims import has
 from replicate.reporting.display import BLUE, GREY, Missing, Plot, colour, panels
 from replicate.reporting.missing import no_boxes, no_methods
@@ -52,15 +51,15 @@ def _commonest_mistake(percents: NDArray, names: Sequence[str], noun: str) -> st
     )
 
 
-def confusion_figure(record: Record, variant: str = "") -> Plot | Missing:
-    """Figure 5: confusions, with their changes from `fv`. By default, of the two codings or else of the main method."""
+def confusion_figure(record: Record) -> Plot | Missing:
+    """Figure 5: confusions, with their changes from `fv`, of the two codings or else of the main method."""
     # A few of VOC's persons have two actions, but most of HAT-27's have several attributes.
     usual_labels = np.median((record.arrays["1/labels"] > 0).sum(axis=1))
     if not record.run.data.exclusive or usual_labels > 1:
         return Missing(f"A sample of {short_scope(record.run)} may have several labels, so it has no confusion matrix.")
     names, noun = class_names(record), sample_noun(record)
     summed = has(record, "both") and "both" not in record.methods  # the controls' variant, and no user's method
-    variant = variant or ("both" if summed else main_method(record))
+    variant = "both" if summed else main_method(record)
     percents = confusions(record, variant).to_numpy()
     scored_by = f"`{variant}`" if variant == "both" and not summed else in_prose(variant)
     text = f"percent of each class's {noun}, with {scored_by}."
@@ -101,11 +100,10 @@ def class_gains(record: Record, methods: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(gains, class_names(record)).dropna()  # a class with no test sample has no score
 
 
-def gain_figure(record: Record, gains: pd.DataFrame | None = None) -> Plot | Missing:
-    """Figure 6, from `class_gains`, in the order of its last method. By default, the codings and a user's own."""
-    if gains is None:
-        own = [name for name in methods_of(record) if name not in METHODS]
-        gains = class_gains(record, ["absolute", "relative", "fused", *own])
+def gain_figure(record: Record) -> Plot | Missing:
+    """Figure 6: the `class_gains` of the codings and of a user's own methods, in the order of the last one's."""
+    own = [name for name in methods_of(record) if name not in METHODS]
+    gains = class_gains(record, ["absolute", "relative", "fused", *own])
     if gains.empty:
         return no_methods(record, "the gains by class", "fv", "absolute")
     leader = gains.columns[-1]
@@ -133,25 +131,6 @@ def gain_figure(record: Record, gains: pd.DataFrame | None = None) -> Plot | Mis
     )
 
 
-def size_key(noun: str) -> str:
-    """How to read `size_ranges`, for its caption."""
-    return f"A bar holds the middle half of a class's {noun}, a line the middle 90%, and the white mark is the median."
-
-
-def size_ranges(percentiles: Mapping[str, Sequence[float]], text: str) -> Plot:
-    """A row for each class, from the `PERCENTILES` of its boxes' sizes."""
-    names = sorted(percentiles, key=lambda name: percentiles[name][2])
-    least, low, median, high, most = np.transpose([percentiles[name] for name in names])
-    figure, (axes,) = panels(0.9 + 0.2 * len(names))
-    axes.hlines(range(len(names)), least, most, color=BLUE, linewidth=1)
-    axes.hlines(range(len(names)), low, high, color=BLUE, linewidth=5)
-    axes.plot(median, range(len(names)), "|", color="white")
-    _name_rows(axes, names)
-    axes.set(xlabel="Width plus height of the box (pixels)", xlim=(0, None))
-    alt = f"Box sizes by class. Medians run from {median[0]:.0f} for {names[0]} to {median[-1]:.0f} for {names[-1]}."
-    return figure.described(text, alt)
-
-
 def box_sizes(record: Record) -> pd.DataFrame:
     """A row for each test sample and class that it belongs to, with the Size of its box: width plus height."""
     rows, columns = np.nonzero(record.arrays["1/labels"] > 0)
@@ -159,18 +138,25 @@ def box_sizes(record: Record) -> pd.DataFrame:
     return pd.DataFrame({"Class": np.array(class_names(record))[columns], "Size": sizes[rows]})
 
 
-def size_figure(record: Record, sizes: pd.DataFrame | None = None) -> Plot | Missing:
-    """Figure 1's point in numbers, from `box_sizes`: how the test boxes vary within each class."""
+def size_figure(record: Record) -> Plot | Missing:
+    """Figure 1's point in numbers: how the test boxes vary in size within each class."""
     if not record.run.data.boxes:
         return no_boxes(record, "their sizes")
-    by_class = (box_sizes(record) if sizes is None else sizes).groupby("Class")["Size"]
-    percentiles = {name: np.percentile(each, PERCENTILES).tolist() for name, each in by_class}
-    noun = sample_noun(record)
-    figure = size_ranges(percentiles, caption(record, f"the test {noun}' boxes. {size_key(noun)}"))
-    within = np.median([each[-1] / each[0] for each in percentiles.values()])
-    medians = [each[2] for each in percentiles.values()]
-    figure.remark = (
-        f"Within a typical class, the boxes at the two ends of the line differ in size by a factor of {within:.1f}. "
-        f"Between classes, the medians differ by a factor of up to {max(medians) / min(medians):.1f}."
+    by_class = box_sizes(record).groupby("Class")["Size"]
+    sizes = by_class.quantile(np.array([0.05, 0.25, 0.5, 0.75, 0.95])).unstack().sort_values(0.5)
+    least, low, median, high, most = sizes.to_numpy().T
+    names, noun = list(sizes.index), sample_noun(record)
+
+    figure, (axes,) = panels(0.9 + 0.2 * len(names))
+    axes.hlines(range(len(names)), least, most, color=BLUE, linewidth=1)
+    axes.hlines(range(len(names)), low, high, color=BLUE, linewidth=5)
+    axes.plot(median, range(len(names)), "|", color="white")
+    _name_rows(axes, names)
+    axes.set(xlabel="Width plus height of the box (pixels)", xlim=(0, None))
+    text = f"a bar holds the middle half of a class's test {noun}, a line the middle 90%, and the mark is the median."
+    return figure.described(
+        caption(record, text),
+        alt=f"Box sizes by class. Medians run from {median[0]:.0f} for {names[0]} to {median[-1]:.0f} for {names[-1]}.",
+        remark=f"Within a typical class, the two ends of the line differ by a factor of {np.median(most / least):.1f}. "
+        f"Between classes, the medians differ by a factor of up to {median[-1] / median[0]:.1f}.",
     )
-    return figure

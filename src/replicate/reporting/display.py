@@ -49,7 +49,6 @@ class Plot(Figure):
 
     caption = ""
     alt = ""  # for readers who cannot see it
-    lead = ""  # its finding, to be said before it
     remark = ""  # to be said after it
 
     def described(self, caption: str, alt: str, remark: str = "") -> "Plot":
@@ -92,6 +91,12 @@ def answer(text: str) -> None:
     say(f"<details><summary>Show the answer</summary>\n\n{text}\n\n</details>")
 
 
+def fold(summary: str, content: str | pd.DataFrame) -> None:
+    """Markdown or a table for look-up, which shows when the reader opens its summary."""
+    text = content if isinstance(content, str) else _markdown_table(content)
+    say(f'<details style="margin-bottom: 1em"><summary>{summary}</summary>\n\n{text}\n\n</details>')
+
+
 def show_source(*functions: Callable[..., object]) -> None:
     """The library's own code, so that what a page shows is what makes the records."""
     say("```python\n" + "\n\n".join(map(inspect.getsource, functions)) + "```")
@@ -117,14 +122,11 @@ def show(result: Figure | pd.DataFrame | Missing, caption: str = "", alt: str = 
         say("\n".join(f"- {markdown(note)}" for note in result.attrs.get("notes", [])))
     else:
         words = result if isinstance(result, Plot) else Plot  # any other figure has none
-        if words.lead:
-            say(markdown(words.lead))
         picture = io.BytesIO()
         result.savefig(picture, format="png", dpi=130)
         display(Image(picture.getvalue(), metadata={"alt": (alt or words.alt).replace("`", "")}))
         say(_italics(caption or words.caption))
-        if words.remark:
-            say(markdown(words.remark))
+        say(markdown(words.remark))
 
 
 def table(rows: pd.DataFrame | Rows, caption: str, formats: Mapping[str, str] | None = None) -> None:

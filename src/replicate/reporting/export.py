@@ -7,16 +7,17 @@ import pandas as pd
 
 from replicate.experiments.records import Record
 from replicate.reporting import class_figures, controls, paper_tables, results, sweep_figures
-from replicate.reporting.claims import paper_scores
+from replicate.reporting.claims import judge, paper_scores
 from replicate.reporting.display import STYLE, Missing, Plot, markdown
 from replicate.reporting.scope import scope, short_scope
 from replicate.reporting.sentences import capitalised
 from replicate.reporting.sources import published
 from replicate.reporting.table_files import PACKAGES, as_csv, as_latex
+from replicate.reporting.verdicts import KEY
 from replicate.storage import check_new, new_files
 
 GUIDE = "captions.md"
-ONE_RUN = "The verdicts are this run's alone. The book's page of claims says which of ours turn under other settings."
+VERDICTS = f"## Verdicts\n\n{KEY}\n\nThese are one run's. The book's page of claims says what our verdicts depend on."
 PRINT_STYLE = STYLE | {"pdf.fonttype": 42}  # publishers refuse the default Type 3 fonts
 
 
@@ -97,7 +98,7 @@ def export_record(record: Record, out: Path) -> list[Path]:
         lines += [
             *captions,
             "",
-            *([ONE_RUN, ""] if paper_scores(record) else []),
+            *([VERDICTS, ""] if judge(record) else []),
             "## Left out",
             "",
             *(left_out or ["Nothing."]),

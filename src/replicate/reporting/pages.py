@@ -1,13 +1,16 @@
 """What a data set's notebook shows: our record or, for those who hold the data, their own run."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import pandas as pd
 
 from replicate.datasets import BENCHMARKS, find_dataset, read_dataset
 from replicate.datasets.dataset import Dataset
 from replicate.experiments.records import Record
 from replicate.reporting import results
 from replicate.reporting.claims import SMALLEST_TEST_SET, has, measure_of
-from replicate.reporting.display import plain, say, show
+from replicate.reporting.display import Missing, Plot, plain, say, show
 from replicate.reporting.parameters import ParameterError
 from replicate.reporting.scope import is_ours, short_scope, title
 from replicate.reporting.sentences import capitalised
@@ -44,9 +47,8 @@ class Page(NamedTuple):
         """The finding, in Markdown."""
         record = self.record
         if not record:
-            return (
-                f"**We have not run {title(self.name)}, so the paper's figures here are not tested.**{self._claimed()}"
-            )
+            waiting = "This page is waiting for data: we have no images, so the paper's figures are not tested."
+            return f"**{waiting}**{self._claimed()}"
         codings = [name for name in ("absolute", "relative") if has(record, name, "fv")]
         clauses = [results.compare(record, name, "fv", measure_of(record)) for name in codings]
         first, *others = clauses or ["scale coding was not set against scale-invariant coding"]
@@ -75,13 +77,17 @@ class Page(NamedTuple):
         candidates = records_of(self.name) if self.ours else []
         return next((each for each in candidates if on_disk.issuperset(each.arrays["1/ids"])), self.record)
 
+    def show_own(self, *exhibits: Callable[[Record], Plot | pd.DataFrame | Missing]) -> None:
+        """Tables and figures of a reader's own run. Those of our records stand on other pages."""
+        if self.record and not self.ours:
+            for exhibit in exhibits:
+                show(exhibit(self.record))
+
     def show_live(self) -> None:
         """What ran live and is not yet on the page: a check of the code, or sweeps that the reader asked for."""
-        if not self.live:
-            say(f"*{title(self.name)} was not on disk, so nothing ran live.*")
-        elif self.live is not self.record:
+        if self.live and self.live is not self.record:
             show(results.score_table(self.live))
-        elif "sweeps" in self.changed:
+        elif self.live and "sweeps" in self.changed:
             show(results.variant_table(self.live))
 
 

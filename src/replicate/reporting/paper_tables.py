@@ -1,36 +1,16 @@
 """Khan et al.'s tables, with our rows where a record has them."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
 from replicate.experiments.records import Record
-from replicate.reporting.claims import PERSON_DATASETS, has
+from replicate.reporting.claims import has
 from replicate.reporting.results import class_scores
-from replicate.reporting.scope import caption, short_extent, title
+from replicate.reporting.scope import caption, short_extent
 from replicate.reporting.sentences import listed
-from replicate.reporting.sources import published, records_of
-from replicate.reporting.tables import make_table, naming_methods
+from replicate.reporting.sources import published
+from replicate.reporting.tables import make_table
 
 PAPERS_ROW = "Khan et al."
-
-
-def person_records() -> list[Record]:
-    """Ours on the data sets of Table 1, the largest test set first."""
-    records = [record for name in PERSON_DATASETS for record in records_of(name)]
-    return sorted(records, key=lambda record: -record.counts.test)
-
-
-def baseline_table(datasets: Sequence[str] = PERSON_DATASETS) -> pd.DataFrame:
-    """Table 1 as printed."""
-    rows = [
-        {"Method": method} | {title(name): published(name)["scores"][method] for name in datasets}
-        for method in published(datasets[0])["scores"]
-    ]
-    text = "The paper's Table 1: mAP with VGG-19 at 21 zooms."
-    if any(name.startswith("voc") for name in datasets):
-        text += " For VOC, on the validation set."
-    return naming_methods(make_table(rows, text))
 
 
 def comparison_table(dataset: str, record: Record | None = None) -> pd.DataFrame:
@@ -42,7 +22,7 @@ def comparison_table(dataset: str, record: Record | None = None) -> pd.DataFrame
         ours = class_scores(record, "fused")
         where = "on the validation set, " if dataset.startswith("voc") else ""
         scores[f"Ours ({where}{short_extent(record.run)})"] = [*ours, ours.mean()][-len(columns) :]
-        text += " " + caption(record, "the last row, which is shown but not tested.")
+        text += " " + caption(record, "ours, which is shown but not tested.")
     rows = [
         {"Method": name, columns[-1]: row[-1]} | dict(zip(columns, row, strict=True)) for name, row in scores.items()
     ]
@@ -56,7 +36,7 @@ def best_by_class(comparison: pd.DataFrame) -> pd.DataFrame:
     earlier = scores.iloc[:theirs]
     best = {"Best earlier": earlier.max(), "Which": earlier.idxmax()}
     frame = scores.iloc[theirs:].T.assign(**best).rename_axis(index="Class", columns=None).reset_index()
-    frame.attrs = {"caption": comparison.attrs["caption"].replace("the last row,", "our column,")}
+    frame.attrs = comparison.attrs
     return frame
 
 

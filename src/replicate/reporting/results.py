@@ -1,4 +1,4 @@
-"""A record's scores and verdicts, as sentences, tables and figures. Each carries the record's scope."""
+"""A record's scores and verdicts, as sentences, tables and figures. Each caption names the run."""
 
 import itertools
 from collections import defaultdict
@@ -39,11 +39,8 @@ from replicate.reporting.scope import (
     short_scope,
 )
 from replicate.reporting.sentences import UNITS, contrast, listed
-from replicate.reporting.tables import GAIN, Rows, Span, make_table, naming_methods
+from replicate.reporting.tables import GAIN, Span, make_table, naming_methods
 
-OVER_SEEDS = "“Over seeds” is the range of our gain under three random draws of the vocabulary."
-HOW_TO_READ = "A gain is beyond chance where its line stays clear of zero."
-SIZES = {"smaller": "smaller", "larger": "larger", "as in the paper": "alike"}
 GAIN_COLUMNS = ["Gain", "Gain low", "Gain high"]
 
 
@@ -143,10 +140,8 @@ def difference_figure(record: Record, gains: pd.DataFrame) -> Plot | Missing:
         theirs = paper[first] - paper[second] if first in paper and second in paper else None
         seeds = over_seeds(record, first, second)
         rows.append(Row(versus(first, second), colour(first), Interval(*gain), theirs, seeds))
-    text = "our gains against the paper's." if any(row.paper is not None for row in rows) else "differences."
-    if any(row.seeds for row in rows):
-        text += " Triangles are repeats, with the vocabulary of descriptors fitted from other random starts."
-    return forest(rows, MEASURE_TITLES[measure_of(record)], caption(record, f"{text} {HOW_TO_READ}"))
+    text = "our gains, which are beyond chance where the line stays clear of zero."
+    return forest(rows, MEASURE_TITLES[measure_of(record)], caption(record, text))
 
 
 def pair_table(record: Record) -> pd.DataFrame | Missing:
@@ -158,11 +153,8 @@ def pair_table(record: Record) -> pd.DataFrame | Missing:
 def method_figure(record: Record) -> Plot | Missing:
     """Each method against the record's first."""
     baseline, *others = methods_of(record)
-    if not others:
-        return _one_method(record)
-    measure = measure_of(record)
-    rows = [Row(label(name), colour(name), difference(record, name, baseline, measure)) for name in others]
-    return forest(rows, MEASURE_TITLES[measure], caption(record, f"each method minus {in_prose(baseline)}."))
+    pairs = [(name, baseline) for name in others]
+    return difference_figure(record, gain_table(record, pairs)) if pairs else _one_method(record)
 
 
 def seed_spread(record: Record, first: str, second: str) -> Span | None:
@@ -171,43 +163,13 @@ def seed_spread(record: Record, first: str, second: str) -> Span | None:
     return Span(min(gains), max(gains)) if gains else None
 
 
-def _with_setting(found: Finding) -> str:
-    """A claim of no further gain, with the larger setting on which it was judged."""
-    if not found.plateau:
-        return found.claim.text
-    return f"{found.claim.text} (judged at {found.claim.better.removeprefix(found.plateau.prefix)})"
-
-
-def finding_row(record: Record, found: Finding) -> dict[str, object]:
-    """A row for `table_of_claims`. A claim of no further gain has no figure of the paper's."""
-    claim = found.claim
-    return {
-        "Claim": _with_setting(found),
-        "Verdict": found.verdict,
-        "Ours": found.ours,
-        "Paper": found.paper or None,
-        "Over seeds": seed_spread(record, claim.better, claim.worse),
-    }
-
-
-def table_of_claims(rows: Rows, text: str, paper_digits: int = 1) -> pd.DataFrame:
-    """From rows such as `finding_row` gives."""
-    formats = {"Paper": f"+.{paper_digits}f", "Ours": GAIN, "Over seeds": GAIN}
-    return make_table(rows, text, formats, missing={"Paper": "no gain", "Ours": "not run"})
-
-
 def claim_notes(findings: Sequence[Finding]) -> list[str]:
-    """Sentences on why some claims have no verdict."""
-    notes, undecided = [], defaultdict(list)
+    """Sentences on why some claims are undecided."""
+    undecided = defaultdict(list)
     for found in findings:
-        claim = f"“{found.claim.text}”"
         if found.why:
-            undecided[found.why].append(claim)
-        elif found.verdict == "inconclusive":
-            notes.append(f"{claim}: the run's chance of showing the gain in question was {found.power:.0%}.")
-    for why, claims in undecided.items():
-        notes.append(why if len(claims) == len(findings) else f"No verdict on {listed(claims)}. {why}")
-    return notes
+            undecided[found.why].append(f"“{found.claim.text}”")
+    return [why if len(claims) == len(findings) else f"{listed(claims)}. {why}" for why, claims in undecided.items()]
 
 
 def _no_claims(record: Record) -> Missing:
@@ -220,36 +182,37 @@ def claim_table(record: Record) -> pd.DataFrame | Missing:
     if not findings:
         return _no_claims(record)
     findings += [found for plateau in PLATEAUS if (found := judge_plateau(record, plateau))]
-    rows = [finding_row(record, found) | {"Size": SIZES.get(found.size)} for found in findings]
+    rows = [_claim_row(found) for found in findings]
     text = f"gains in {MEASURE_TITLES[measure_of(record)]}, with 95% paired intervals."
-    if any(row["Size"] for row in rows):
-        text += " “Size” sets our gain against the paper's, and is “alike” where our interval holds that."
     if any(found.size and found.expected != found.paper for found in findings):
         text += " As our scores are far from the paper's, its gain is carried over as a share of the errors."
     if any(row["Over seeds"] for row in rows):
-        text += f" {OVER_SEEDS}"
-    paper_digits = 2 if record.run.experiment.dataset == "sun397" else 1  # as each paper prints them
-    frame = table_of_claims(rows, caption(record, text), paper_digits)
+        text += " “Over seeds” is the range of our gain under three random draws of the vocabulary."
+    as_printed = "+.2f" if record.run.experiment.dataset == "sun397" else GAIN
+    formats = {"Paper": as_printed, "Ours": GAIN, "Over seeds": GAIN}
+    frame = make_table(rows, caption(record, text), formats, missing={"Paper": "no gain", "Ours": "not run"})
     frame.attrs["notes"] = claim_notes(findings)
     return frame
 
 
+def _claim_row(found: Finding) -> dict[str, object]:
+    """A claim of no further gain has no figure of the paper's, and names the setting on which it was judged."""
+    claim = found.claim
+    setting = f" (judged at {claim.better.removeprefix(found.plateau.prefix)})" if found.plateau else ""
+    return {
+        "Claim": claim.text + setting,
+        "Verdict": found.verdict,
+        "Ours": found.ours,
+        "Paper": found.paper or None,
+        "Over seeds": seed_spread(found.record, claim.better, claim.worse),
+        "Size": found.size or None,
+    }
+
+
 def claim_figure(record: Record) -> Plot | Missing:
     """Each claimed gain as a point with its interval, against the paper's."""
-    findings = judge(record)
-    if not findings:
-        return _no_claims(record)
-    rows = []
-    for found in findings:
-        claim, theirs, ours = found.claim, found.paper, found.ours
-        if ours:
-            seeds = over_seeds(record, claim.better, claim.worse)
-            rows.append(Row(versus(claim.better, claim.worse), colour(claim.better), ours, theirs, seeds))
-    if not rows:
-        return no_methods(record, "the paper's claims", *paper_scores(record))
-    return forest(
-        rows, MEASURE_TITLES[measure_of(record)], caption(record, f"our gains against the paper's. {HOW_TO_READ}")
-    )
+    pairs = [(found.claim.better, found.claim.worse) for found in judge(record)]
+    return difference_figure(record, gain_table(record, pairs)) if pairs else _no_claims(record)
 
 
 def class_table(record: Record) -> pd.DataFrame:

@@ -130,6 +130,10 @@ def measured(name: str) -> dict[str, Any]:
 
 
 @functools.cache
+def _papers_figures() -> dict[str, dict[str, Any]]:
+    return yaml.safe_load(Path(__file__).with_name("published.yml").read_bytes())
+
+
 def published(dataset: str) -> dict[str, Any]:
     """What the paper reports on a data set: its `measure`, and `scores` by method."""
-    return yaml.safe_load(Path(__file__).with_name("published.yml").read_bytes())[dataset]
+    return _papers_figures()[dataset]

@@ -13,10 +13,10 @@ from replicate.reporting.differences import curve
 from replicate.reporting.display import GREY, Missing, Plot, colour, panels
 from replicate.reporting.missing import no_sweep
 from replicate.reporting.names import in_prose, in_words, label
-from replicate.reporting.results import GAIN_COLUMNS, gain_or_estimate
+from replicate.reporting.results import gain_or_estimate
 from replicate.reporting.scope import caption
 from replicate.reporting.sentences import capitalised, listed
-from replicate.reporting.tables import GAIN, naming_methods, number
+from replicate.reporting.tables import GAIN, make_table, naming_methods, number
 
 CODINGS = ("absolute", "relative")
 MARKED_ZOOMS = (0.3, 0.4, 0.6, 0.9, 1.2, 1.8)
@@ -30,89 +30,63 @@ def _intervals(record: Record, of: str = "") -> str:
     return f"Bands are 95% paired intervals{of}."
 
 
-def partition_gains(record: Record) -> pd.DataFrame:
-    """The Gain in mAP of absolute coding over `fv`, with its ends, by the number of Groups. It may have no rows."""
-    variants = numbered(record, "absolute-") if has(record, "fv") else {}
-    # One group is `fv` itself, so there its gain is known to be none.
-    rows = [(int(n), *(gain_or_estimate(record, name, "fv") if n > 1 else NONE)) for n, name in variants.items()]
-    return pd.DataFrame(rows, columns=["Groups", *GAIN_COLUMNS])
-
-
-def partition_figure(record: Record, gains: pd.DataFrame | None = None) -> Plot | Missing:
-    """Figure 3, from `partition_gains`."""
-    gains = partition_gains(record) if gains is None else gains
-    if gains.empty:
+def partition_figure(record: Record) -> Plot | Missing:
+    """Figure 3: the gain in mAP of absolute coding over `fv`, by the number of groups."""
+    variants = numbered(record, "absolute-")
+    if not variants or not has(record, "fv"):
         return no_sweep(record, "partitions")
+    # One group is `fv` itself, so there its gain is known to be none.
+    gains = [gain_or_estimate(record, name, "fv") if groups > 1 else NONE for groups, name in variants.items()]
     figure, (axes,) = panels(3)
-    alt = curve(axes, gains["Groups"], gains[GAIN_COLUMNS], colour("absolute"), label("absolute"))
+    alt = curve(axes, list(variants), gains, colour("absolute"), label("absolute"))
     axes.axhline(0, color=colour("fv"), linewidth=1)
-    axes.set(
-        xlabel="Groups of zooms (partitions)", ylabel=f"Gain in mAP over\n{in_words('fv')}", xticks=gains["Groups"]
-    )
+    axes.set(xlabel="Groups of zooms (partitions)", ylabel=f"Gain in mAP over\n{in_words('fv')}", xticks=list(variants))
     text = f"absolute coding, with the zooms shared evenly among more and more groups. {_intervals(record)}"
     return figure.described(caption(record, text), f"Gain by partitions. {alt}")
 
 
-def component_gains(record: Record, against: str | None = "fv") -> pd.DataFrame:
-    """The Gain in mAP of each Method, with its ends, by the number of Components. It may have no rows.
-
-    It is over `against` or, if that is None, over the same method. Either has the run's own number of components.
-    """
-    rows = []
-    for method in ("fv", *CODINGS):
-        variants = numbered(record, f"{method}-k")
-        if variants and has(record, method, against or method):
-            variants[record.run.experiment.variants[method].vocabulary.components] = method
-            for count, name in sorted(variants.items()):
-                gain = NONE if name == (against or method) else gain_or_estimate(record, name, against or method)
-                rows.append((method, against or method, int(count), *gain))
-    frame = pd.DataFrame(rows, columns=["Method", "Against", "Components", *GAIN_COLUMNS])
-    frame.attrs["formats"] = {"Gain": GAIN}
-    return naming_methods(frame, ("Method", "Against"))
-
-
-def component_figure(record: Record, gains: pd.DataFrame | None = None) -> Plot | Missing:
-    """Figure 4, from `component_gains`."""
-    gains = component_gains(record) if gains is None else gains
-    if gains.empty:
+def component_figure(record: Record) -> Plot | Missing:
+    """Figure 4: each coding's gain in mAP by the number of components, over `fv` with the run's own number."""
+    methods = [name for name in ("fv", *CODINGS) if numbered(record, f"{name}-k") and has(record, name, "fv")]
+    if not methods:
         return no_sweep(record, "vocabularies")
+    usual = record.run.experiment.variants["fv"].vocabulary.components
     figure, (axes,) = panels(3.3)
-    alts = [
-        curve(axes, rows["Components"], rows[GAIN_COLUMNS], colour(method), label(method))
-        for method, rows in gains.groupby("Method", sort=False)
-    ]
-    baseline, *others = gains["Against"].unique()
-    usual = record.run.experiment.variants[baseline].vocabulary.components
-    against = f"{'the same method' if others else in_words(baseline)} with {usual}"
-    counts = sorted(gains["Components"].unique())
+    alts = []
+    for method in methods:
+        variants = dict(sorted((numbered(record, f"{method}-k") | {usual: method}).items()))
+        gains = [NONE if name == "fv" else gain_or_estimate(record, name, "fv") for name in variants.values()]
+        alts.append(curve(axes, list(variants), gains, colour(method), label(method)))
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.set_xscale("log")
-    axes.set_xticks(counts, [f"{count:g}" for count in counts])
+    axes.set_xticks(list(variants), [f"{count:g}" for count in variants])
     axes.minorticks_off()
-    axes.set(xlabel="Components of the vocabulary", ylabel=f"Gain in mAP over\n{against}")
+    axes.set(xlabel="Components of the vocabulary", ylabel="Gain in mAP")
     figure.legend(loc="outside upper right", ncols=3, frameon=False)
-    text = caption(record, f"smaller and larger vocabularies, against {against} components. {_intervals(record)}")
+    text = caption(record, f"gains over {in_words('fv')} with {usual} components. {_intervals(record)}")
     return figure.described(text, f"Gain by components. {' '.join(alts)}")
 
 
-def threshold_gains(record: Record) -> pd.DataFrame:
+def threshold_gains(record: Record, intervals: bool = True) -> pd.DataFrame:
     """The Gain in mAP of each Method over `fv`, by its Lower and Upper threshold. It may have no rows."""
     metrics, rows = record.run.metrics, []
     for name in metrics:
         method, _, thresholds = name.partition("@")
         if method in CODINGS and thresholds and has(record, "fv"):
-            rows.append((method, *map(float, thresholds.split(",")), metrics[name].map - metrics["fv"].map))
-    return pd.DataFrame(rows, columns=["Method", "Lower", "Upper", "Gain"])
+            lower, upper = map(float, thresholds.split(","))
+            gain = gain_or_estimate(record, name, "fv") if intervals else metrics[name].map - metrics["fv"].map
+            rows.append({"Method": method, "Lower": lower, "Upper": upper, "Gain": gain})
+    return naming_methods(make_table(rows, "", {"Lower": "g", "Upper": "g", "Gain": GAIN}))
 
 
-def threshold_figure(record: Record, gains: pd.DataFrame | None = None) -> Plot | Missing:
-    """From `threshold_gains`, a grid for each coding. One stands above the other, so that a phone can show them."""
-    gains = threshold_gains(record) if gains is None else gains
+def threshold_figure(record: Record) -> Plot | Missing:
+    """A grid of gains for each coding. One stands above the other, so that a phone can show them."""
+    gains = threshold_gains(record, intervals=False)
     if gains.empty:
         return no_sweep(record, "thresholds")
     codings = gains.groupby("Method", sort=False)
     reach = 1.7 * max(gains["Gain"].abs().max(), 0.1)  # pale enough for black figures
-    figure, column_of_axes = panels(3 * len(codings), rows=len(codings))
+    figure, column_of_axes = panels(2.4 * len(codings), rows=len(codings))
     spans = []
     for axes, (method, rows) in zip(column_of_axes, codings, strict=True):
         grid = rows.pivot(index="Lower", columns="Upper", values="Gain")

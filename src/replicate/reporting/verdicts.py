@@ -17,6 +17,14 @@ NEGLIGIBLE = 1.0  # mAP, for a claim of no further gain
 FAR = 2  # our scores are far from the paper's when one has this many times the other's errors
 LEAST_POWER = 0.5
 DECISIVE = ("reproduced", "not reproduced")
+KEY = f"""\
+Most claims say that one method beats another, and are judged on the 95% interval of that gain.
+
+- **Reproduced:** the interval lies above zero. For a claim of no further gain, it lies below {NEGLIGIBLE:g} point.
+- **Not reproduced:** it does not, and it rules out what the paper claims.
+- **Inconclusive:** it allows both the paper's claim and its failure.
+- **Not tested:** our run could hardly have shown the effect, even if it is real.
+- **No verdict:** the test set has under {SMALLEST_TEST_SET} samples."""
 
 
 class Trial(NamedTuple):
@@ -72,25 +80,11 @@ def size(gain: Interval, expected: float) -> str:
     return "larger" if gain.low > expected else "as in the paper"
 
 
-def contrary(found: str, trials: Sequence[Trial]) -> list[Trial]:
-    """The trials whose verdict is the opposite of `found`."""
-    return [trial for trial in trials if {found, trial.verdict} == set(DECISIVE)]
-
-
-def contradiction(found: str, trials: Sequence[Trial]) -> str:
-    """A sentence on where the verdict `found` is reversed. Empty if it nowhere is."""
-    against = contrary(found, trials)
-    if len(against) > 2:
-        return f"It is {against[0].verdict} in {len(against)} of {len(trials)} other tests."
-    places = " and ".join(f"on {trial.where}" for trial in against)
-    return f"It is {against[0].verdict} {places}." if against else ""
-
-
 def robustness(found: str, trials: Sequence[Trial]) -> str:
     """Whether the verdict `found` holds in the other trials, and if not, what it depends on."""
     if found not in DECISIVE:
         return ""
-    if against := contrary(found, trials):
+    if against := [trial for trial in trials if {found, trial.verdict} == set(DECISIVE)]:
         # Where another data set already disagrees, a reading or a network on it is not what turned the verdict.
         turned = {trial.dataset for trial in against if trial.varies == "data set"}
         causes = dict.fromkeys("data set" if trial.dataset in turned else trial.varies for trial in against)
