@@ -37,18 +37,18 @@ NETWORKS = {
 }
 
 
-def mean_precisions(dataset: Dataset, backbone: str) -> dict[str, dict[str, float]]:
-    """By method, the mAP in each precision."""
+def mean_precisions(dataset: Dataset, backbone: str, exact: str, rounded: str) -> dict[str, dict[str, float]]:
+    """By method, the mAP in each of two precisions. The vocabularies and codebooks are fitted in the `exact` one."""
     experiment = make_experiment(dataset, backbone=backbone, **NETWORKS[backbone])
     with (
-        checked(experiment, dataset, "cpu", precision="float32") as (_, exact),
-        checked(experiment, dataset, "cpu", precision="int16") as (_, rounded),
+        checked(experiment, dataset, "cpu", precision=exact) as (_, exact_store),
+        checked(experiment, dataset, "cpu", precision=rounded) as (_, rounded_store),
     ):
-        stores = {"float32": exact, "int16": rounded}
-    found = {name: {"float32": 0.0, "int16": 0.0} for name in experiment.variants}
+        stores = {exact: exact_store, rounded: rounded_store}
+    found = {name: dict.fromkeys(stores, 0.0) for name in experiment.variants}
     for split in dataset.splits:
-        labels, scores = dataset.labels[split.train], {"float32": {}, "int16": {}}
-        coders = [coder for coder, _ in fit(exact, split, labels)]
+        labels, scores = dataset.labels[split.train], {precision: {} for precision in stores}
+        coders = [coder for coder, _ in fit(exact_store, split, labels)]
         for precision, store in stores.items():
             for variant, x in classifier_vectors(coders, store, split.train + split.test).items():
                 gram = x @ x[: len(labels)].T
@@ -67,7 +67,7 @@ def main() -> None:
     dataset = replace(dataset, splits=[Split(train, test), Split(test, train)])
     networks = {}
     for backbone, settings in NETWORKS.items():
-        maps = mean_precisions(dataset, backbone)
+        maps = mean_precisions(dataset, backbone, "float32", "int16")
         largest = max(np.abs(own["int16"] - own["float32"]) for own in maps.values())
         networks[backbone] = {"scales": settings.get("scales"), "largest": round(largest, 3), "map": maps}
         print(backbone, networks[backbone], flush=True)
