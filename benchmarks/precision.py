@@ -12,8 +12,8 @@ from common import arguments, report
 from replicate.datasets import read_dataset
 from replicate.datasets.dataset import Dataset, Split
 from replicate.evaluation.metrics import per_class
-from replicate.experiments.coders import classifier_vectors
-from replicate.experiments.fitting import fit, fit_classifiers, summed
+from replicate.experiments.coders import classifier_vectors, first_features, make_coders
+from replicate.experiments.fitting import fit_classifiers, summed
 from replicate.experiments.opening import checked
 from replicate.experiments.settings import make_experiment
 
@@ -48,7 +48,10 @@ def mean_precisions(dataset: Dataset, backbone: str, exact: str, rounded: str) -
     found = {name: dict.fromkeys(stores, 0.0) for name in experiment.variants}
     for split in dataset.splits:
         labels, scores = dataset.labels[split.train], {precision: {} for precision in stores}
-        coders = [coder for coder, _ in fit(exact_store, split, labels)]
+        coders = make_coders(experiment)
+        exact_store.fill(dict.fromkeys(split.train, first_features(coders)))
+        for coder in coders:
+            coder.fit(exact_store, split.train, labels)
         for precision, store in stores.items():
             for variant, x in classifier_vectors(coders, store, split.train + split.test).items():
                 gram = x @ x[: len(labels)].T

@@ -20,9 +20,11 @@ import baselines
 from common import arguments, drawn, in_new_process, report
 from replicate.datasets.dataset import Sample
 from replicate.datasets.images import open_image
+from replicate.experiments.opening import precision_for
 from replicate.features.network import DEVIATION, MEAN, Network
 from replicate.features.pyramid import crop, resize
 from replicate.features.sizes import View
+from replicate.features.weights import stored_name
 from replicate.parallel import each, threads
 
 MODELS = {"small": "vit_small_patch14_dinov2.lvd142m", "base": "vit_base_patch14_dinov2.lvd142m"}
@@ -77,6 +79,7 @@ def _contenders(name: str, model: baselines.GivenPositions, example: Crop) -> di
         "torch, bfloat16": _both_ways(lambda _: in_bfloat16),
         "ours": [_ours(exact)],
         "ours, int16": [_ours(Network(exact.backbone, device="cpu", precision="int16"))],
+        "ours, int8": [_ours(Network(exact.backbone, device="cpu", precision="int8"))],
     }
     if importlib.util.find_spec("onnx"):
         inputs = {"x": (example.batch, (2, 3)), "positions": (example.positions, (1,))}
@@ -89,9 +92,14 @@ def _contenders(name: str, model: baselines.GivenPositions, example: Crop) -> di
     return found
 
 
+def _by_default(name: str) -> Network:
+    backbone = stored_name(f"timm/{name}")
+    return Network(backbone, device="cpu", precision=precision_for(backbone, "auto"))
+
+
 def _first_crop_seconds(name: str) -> float:
     start = time.perf_counter()
-    Network(f"timm/{name}", device="cpu", precision="int16").maps_and_pooled([torch.zeros(224, 224, 3)])
+    _by_default(name).maps_and_pooled([torch.zeros(224, 224, 3)])
     return round(time.perf_counter() - start, 2)
 
 
@@ -115,6 +123,7 @@ def _measure(name: str, samples: list[Sample]) -> dict[str, Any]:
     return {
         "shapes": len({crop.batch.shape for crop in crops}),
         "seconds": {label: round(min(ways.values()), 3) for label, ways in seconds.items()},
+        "default": f"ours, {_by_default(name).precision}".removesuffix(", float32"),
         "errors": errors,
         "first_crop_seconds": in_new_process(_first_crop_seconds, name)[0],
     }

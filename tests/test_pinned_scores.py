@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from replicate.datasets import read_dataset
-from replicate.experiments.opening import SAFE_IN_16_BITS
+from replicate.experiments.opening import SAFE_IN_16_BITS, precision_for
 from replicate.experiments.runner import run
 from replicate.experiments.settings import make_experiment
-from replicate.features.network import choose_precision
+from replicate.features.network import Network
 from replicate.features.sizes import PatchLayout
 from replicate.reporting.benchmarks import benchmark
 
@@ -53,6 +53,7 @@ def test_16_bits_are_the_default_for_just_the_networks_that_they_do_not_move(dat
     study = benchmark("precision")
     assert set(SAFE_IN_16_BITS) == {name for name, own in study["networks"].items() if own["largest"] <= 0.1}
     dataset = read_dataset("stanford40", data)
-    for backbone, expected in (("dinov2-small", choose_precision("auto", "winograd")), ("resnet18", "float32")):
+    fastest = Network("dinov2-small", device="cpu", precision=precision_for("dinov2-small", "auto")).precision
+    for backbone, expected in (("dinov2-small", fastest), ("resnet18", "float32")):
         experiment = make_experiment(dataset, "cpu", ["fc"], backbone=backbone, subset=(2, 1))
         assert run(experiment, dataset, device="cpu").run.network["precision"] == expected

@@ -145,8 +145,9 @@ def test_the_parts_of_a_run_join_to_the_whole(data):
     [
         (("cpu", "winograd", "int16"), "cpu", ("auto", "int16")),
         (("cpu", "torch", "float32"), "cpu", ("torch", "float32")),
-        (("cpu", "winograd", "int16"), "cuda", ("auto", "auto")),
-        (("cuda", "torch", "float16"), "cpu", ("auto", "auto")),
+        (("cpu", "winograd", "int16"), "cuda", ("auto", "16-bit")),
+        (("cpu", "winograd", "int8"), "cpu", ("auto", "int8")),
+        (("cuda", "torch", "float16"), "cpu", ("auto", "16-bit")),
         (("cuda", "torch", "float32"), "cpu", ("auto", "float32")),
     ],
 )

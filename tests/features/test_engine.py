@@ -4,6 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import scipy.linalg
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,6 +19,7 @@ from replicate.engine.processor import this_processor
 from replicate.features.transformer import Block, Design
 
 SIDES = st.integers(2, 41)
+BITS = st.sampled_from([32, 16, 8])
 
 
 def check(tile, channels, relu, pool, shapes, rounded=False):
@@ -35,18 +37,18 @@ def check(tile, channels, relu, pool, shapes, rounded=False):
         assert torch.equal(y, ours.on_maps([x])[0])  # packing changes no bit
 
 
-def assert_close(ours, exact, rounded, slack=1):
-    tolerance = slack * (2e-4 if rounded else 2e-6)
+def assert_close(ours, exact, bits, slack=1):
+    tolerance = slack * {32: 2e-6, 16: 2e-4, 8: 2e-2}[bits]
     assert ours.shape == exact.shape and (ours - exact).abs().max() <= tolerance * exact.abs().max()
 
 
-def check_linear(rows, inputs, outputs, gelu, rounded):
+def check_linear(rows, inputs, outputs, gelu, bits):
     torch.manual_seed(0)
     layer, x = nn.Linear(inputs, outputs).requires_grad_(False), 4 * torch.randn(2, rows, inputs)
-    assert_close(Dense(layer, rounded, gelu=gelu)(x), nn.functional.gelu(layer(x)) if gelu else layer(x), rounded)
+    assert_close(Dense(layer, bits, gelu=gelu)(x), nn.functional.gelu(layer(x)) if gelu else layer(x), bits)
 
 
-def check_block(tokens, heads, spread, rounded):
+def check_block(tokens, heads, spread, bits):
     torch.manual_seed(0)
     block = Block(Design(channels=64 * heads, hidden=128)).requires_grad_(False)
     for vector in (block.norm1.bias, block.norm2.weight, block.norm2.bias, block.ls1.gamma, block.ls2.gamma):
@@ -54,29 +56,56 @@ def check_block(tokens, heads, spread, rounded):
     block.norm1.weight.fill_(spread)
     x = 0.1 * torch.randn(2, tokens, 64 * heads) + 0.3
     # The error of a score grows with its size, and so does the softmax's.
-    assert_close(TransformerBlocks([block], rounded)(x), block(x), rounded, slack=2 * max(1, spread))
+    assert_close(TransformerBlocks([block], bits)(x), block(x), bits, slack=2 * max(1, spread))
 
 
-@given(st.integers(1, 200), st.sampled_from([64, 192, 2048]), st.sampled_from([64, 128]), st.booleans(), st.booleans())
-def test_linear_layers_match_torch(rows, inputs, outputs, gelu, rounded):
-    check_linear(rows, inputs, outputs, gelu, rounded)
+def check_bytes():
+    """Against the formula. Rotated numbers that are whole already, up to the largest, must come through exactly."""
+    torch.manual_seed(0)
+    rotation = torch.block_diag(*[torch.tensor(scipy.linalg.hadamard(64)) / 8] * 48)
+    rows, filters = (torch.randint(-127, 128, (count, 3072)).float() for count in (7, 64))
+    rows[:, 0] = filters[:, 0] = rows[0] = filters[0] = 127
+    rows[1] = filters[1] = -127
+    layer = nn.Linear(3072, 64, bias=False).requires_grad_(False)
+    layer.weight.copy_(filters @ rotation)
+    torch.testing.assert_close(Dense(layer, 8)(rows @ rotation), rows @ filters.T, atol=8, rtol=1e-6)
 
 
-@given(st.integers(1, 200), st.integers(1, 3), st.sampled_from([0, 1, 4, 15]), st.booleans())
-def test_a_transformers_block_matches_torch_from_flat_scores_to_sharp_ones(tokens, heads, spread, rounded):
-    check_block(tokens, heads, spread, rounded)
+def test_eight_bits_multiply_exactly_and_do_not_overflow():
+    check_bytes()
 
 
-@pytest.mark.parametrize("rounded", [False, True])
+def test_eight_bits_keep_the_small_channels_beside_a_large_one_and_each_row_to_itself():
+    torch.manual_seed(0)
+    layer, x = nn.Linear(384, 64, bias=False).requires_grad_(False), torch.randn(150, 384)
+    layer.weight[:, 5], x[:, 5], x[1] = 0, 60, 0
+    x[2] *= 1e6
+    dense = Dense(layer, 8)
+    ours, exact = dense(x), layer(x)
+    assert ((ours - exact).norm(dim=1) <= 0.05 * exact.norm(dim=1) + 1e-9).all()  # unrotated, it would be 0.14
+    assert torch.equal(ours[140:], dense(x[140:]))
+
+
+@given(st.integers(1, 200), st.sampled_from([64, 192, 2048]), st.sampled_from([64, 128]), st.booleans(), BITS)
+def test_linear_layers_match_torch(rows, inputs, outputs, gelu, bits):
+    check_linear(rows, inputs, outputs, gelu, bits)
+
+
+@given(st.integers(1, 200), st.integers(1, 3), st.sampled_from([0, 1, 4, 15]), BITS)
+def test_a_transformers_block_matches_torch_from_flat_scores_to_sharp_ones(tokens, heads, spread, bits):
+    check_block(tokens, heads, spread, bits)
+
+
+@pytest.mark.parametrize("bits", [32, 16])
 @pytest.mark.parametrize("stride", [1, 2])
-def test_pointwise_convolutions_match_torch(stride, rounded):
+def test_pointwise_convolutions_match_torch(stride, bits):
     conv, x = nn.Conv2d(64, 128, 1, stride, bias=False).requires_grad_(False), torch.randn(2, 64, 7, 10)
-    assert_close(Pointwise(conv, rounded)(x), conv(x), rounded)
+    assert_close(Pointwise(conv, bits)(x), conv(x), bits)
 
 
 def test_patches_are_projected_as_torch_projects_them():
     conv, x = nn.Conv2d(3, 64, 14, 14).requires_grad_(False), torch.randn(2, 3, 30, 55)
-    assert_close(Patchwise(conv)(x), conv(x), rounded=False)
+    assert_close(Patchwise(conv)(x), conv(x), bits=32)
 
 
 @given(
@@ -104,7 +133,11 @@ def test_integers_do_not_overflow_where_the_input_is_parallel_to_a_filter(size, 
 @pytest.mark.skipif(platform.machine() != "x86_64" or not this_processor().has("avx2"), reason="needs AVX2")
 @pytest.mark.parametrize(
     ("name", "features", "lanes"),
-    [("haswell", "+sse2,+avx2,+fma", 8), ("x86-64", "+sse2", 4), ("generic", "", 4)],
+    [
+        ("haswell", "+sse2,+avx2,+fma" + ",+avxvnni" * this_processor().has("avxvnni"), 8),
+        ("x86-64", "+sse2", 4),
+        ("generic", "", 4),
+    ],
     ids=["AVX2", "SSE2", "plain vectors, as on any other processor"],
 )
 def test_narrower_vectors_give_the_same(monkeypatch, name, features, lanes):
@@ -115,8 +148,10 @@ def test_narrower_vectors_give_the_same(monkeypatch, name, features, lanes):
         check(6, 3, True, True, [(70, 65), (2, 3)], rounded)
         check(4, 32, False, False, [(45, 50), (1, 1)], rounded)
         check(6, 128, True, False, [(20, 31)], rounded)
-        check_linear(50, 128, 192, True, rounded)
-        check_block(131, 2, 1, rounded)
+    for bits in (32, 16, 8):
+        check_linear(50, 128, 192, True, bits)
+        check_block(131, 2, 1, bits)
+    check_bytes()
 
 
 def test_maps_that_the_kernel_would_misread_are_refused():
@@ -125,7 +160,7 @@ def test_maps_that_the_kernel_would_misread_are_refused():
         with pytest.raises(ValueError, match="expected float32"):
             layer.on_maps([wrong])
         with pytest.raises(ValueError, match="expected float32"):
-            Dense(nn.Linear(64, 64), rounded=True)(wrong)
+            Dense(nn.Linear(64, 64), bits=16)(wrong)
 
 
 @pytest.fixture
@@ -185,7 +220,7 @@ def test_cached_code_runs_without_numba_and_without_compiling(compilations):
         "import sys, torch; sys.modules['numba'] = sys.executable = None\n"
         "from replicate.engine.dense import Dense\n"
         "layer, x = torch.nn.Linear(64, 64), torch.ones(1, 64)\n"
-        "assert torch.allclose(Dense(layer, rounded=False)(x), layer(x), atol=1e-5)"
+        "assert torch.allclose(Dense(layer, bits=32)(x), layer(x), atol=1e-5)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -129,16 +129,6 @@ def test_zoom_is_pillows_antialiased_bicubic(scale):
     assert np.abs(ours.numpy() - np.asarray(theirs)).max() < 2
 
 
-@pytest.mark.parametrize(
-    ("engine", "features", "expected"),
-    [("winograd", "+sse2,+avx2", "int16"), ("winograd", "+neon", "float32"), ("torch", "+sse2,+avx2", "float32")],
-)
-def test_the_precision_auto_is_int16_only_where_that_is_faster(resnet18, monkeypatch, engine, features, expected):
-    monkeypatch.setenv("NUMBA_CPU_FEATURES", features)
-    network = Network(resnet18.backbone, device="cpu", engine=engine, precision="auto")
-    assert network.precision == network.identity["precision"] == expected
-
-
 def test_unavailable_weights_are_named_and_never_swapped(monkeypatch):
     def offline(*_, **__):
         raise ConnectionError
@@ -155,23 +145,6 @@ def test_wrong_weights_files_are_named(tmp_path):
     for name in ("cut.safetensors", "other.safetensors", "absent.pth"):
         with pytest.raises(ReplicateError, match=name):
             load_backbone(str(tmp_path / name))
-
-
-@pytest.mark.parametrize(("engine", "precision"), [("winograd", "int16"), ("torch", "float16")])
-def test_inexact_precisions_are_close_and_have_their_own_cache_keys(vgg16, engine, precision):
-    network = Network(vgg16.backbone, device="cpu", engine=engine, precision=precision)
-    (ours,), (exact,) = (each.descriptors(PIXELS, [0.33]) for each in (network, vgg16))
-    assert ours.dtype == torch.float32 and 1e-4 < (ours - exact).norm() / exact.norm() < 5e-3
-    assert network.identity["precision"] == precision and vgg16.identity["precision"] == "float32"
-
-
-@pytest.mark.parametrize("backbone", ["resnet50", "dinov2-small"])
-def test_int16_is_close_on_todays_networks_too(backbone):
-    exact = Network(backbone, device="cpu")
-    rounded = Network(exact.backbone, device="cpu", precision="int16")
-    for compute in (lambda each: each.descriptors(PIXELS, [1.0])[0], lambda each: each.fully_connected([PIXELS], 6)):
-        ours, theirs = compute(rounded), compute(exact)
-        assert 1e-5 < (ours - theirs).norm() / theirs.norm() < 1e-2
 
 
 @pytest.mark.parametrize(

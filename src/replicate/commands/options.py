@@ -40,7 +40,7 @@ Backbone = Annotated[
 Device = Annotated[str, Parameter(help="cpu, cuda and so on. auto is cuda if there is one.")]
 Engine = Annotated[str, Parameter(help="winograd, our code for the CPU, or torch. auto takes the faster.")]
 Precision = Annotated[
-    str, Parameter(help="float32; int16 on the CPU; float16 on a GPU. auto takes 16 bits where that does no harm.")
+    str, Parameter(help="float32; int16 or int8 on the CPU; float16 on a GPU. auto is the fastest that does no harm.")
 ]
 Scheduler = Annotated[
     str | None, Parameter(help="The address of a Dask scheduler, whose workers then run the network.")

@@ -5,7 +5,7 @@ from typing import Any, TypeGuard
 import torch
 from torch import Tensor, nn
 
-from replicate.engine.filters import bias_of, lay_out
+from replicate.engine.filters import bias_of, lay_out, lay_out_bytes
 from replicate.engine.machine_code import as_words, machine_code
 from replicate.engine.memory import aligned, require_floats, reused
 from replicate.engine.processor import DENSE_ROWS, QUERY_ROWS, RUN
@@ -13,15 +13,16 @@ from replicate.interrupts import check_stop
 
 
 class Dense(nn.Module):
-    """A linear layer, whose outputs come in whole runs. With `rounded`, its inputs must too.
+    """A linear layer, whose outputs come in whole runs. Its products have 32, 16 or 8 `bits`.
 
-    It can take in the `norm` before it, and after it a `gain` for each output or a GELU.
+    Below 32, its inputs must come in whole runs too. It can take in the `norm` before it, and after it a `gain` for
+    each output or a GELU.
     """
 
     def __init__(
         self,
         layer: nn.Linear | nn.Conv2d,
-        rounded: bool,
+        bits: int,
         norm: nn.LayerNorm | None = None,
         gain: Tensor | None = None,
         gelu: bool = False,
@@ -32,15 +33,13 @@ class Dense(nn.Module):
         if gain is not None:
             weight, self.bias = weight * gain[:, None], self.bias * gain
         self.outputs, self.inputs = weight.shape
-        self.filters = lay_out(weight[None], rounded)
         self.norm = None
         if norm is not None:
             if norm.weight.shape != (self.inputs,) or self.inputs % RUN:
                 raise ValueError(f"the engine normalises a layer's inputs in whole runs of {RUN}")
             self.norm = torch.cat([norm.weight.detach(), bias_of(norm), torch.tensor([norm.eps])])
-        self.words = torch.tensor(
-            as_words(self.filters, self.bias, self.norm, self.inputs, self.outputs, rounded, gelu)
-        )
+        self.filters = lay_out_bytes(weight) if bits == 8 else lay_out(weight[None], rounded=bits == 16)
+        self.words = torch.tensor(as_words(self.filters, self.bias, self.norm, self.inputs, self.outputs, bits, gelu))
         self.scratch_size = (DENSE_ROWS + 1) * (RUN + self.inputs)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -63,9 +62,9 @@ def is_pointwise(module: nn.Module) -> TypeGuard[nn.Conv2d]:
 class Pointwise(nn.Module):
     """A 1x1 convolution."""
 
-    def __init__(self, conv: nn.Conv2d, rounded: bool) -> None:
+    def __init__(self, conv: nn.Conv2d, bits: int) -> None:
         super().__init__()
-        self.dense, self.stride = Dense(conv, rounded), conv.stride
+        self.dense, self.stride = Dense(conv, bits), conv.stride
 
     def forward(self, batch: Tensor) -> Tensor:
         """(N, C, H, W), as the convolution that it replaces."""
@@ -77,7 +76,7 @@ class Patchwise(nn.Module):
 
     def __init__(self, conv: Any) -> None:
         super().__init__()
-        self.dense, self.side = Dense(conv, rounded=False), conv.stride[0]
+        self.dense, self.side = Dense(conv, bits=32), conv.stride[0]
 
     def forward(self, batch: Tensor) -> Tensor:
         """(N, C, H, W), as the convolution that it replaces."""
@@ -88,15 +87,15 @@ class Patchwise(nn.Module):
 class TransformerBlocks(nn.Module):
     """A `Transformer`'s blocks, with each normalisation, activation and residual sum done by a linear layer."""
 
-    def __init__(self, blocks: Any, rounded: bool) -> None:
+    def __init__(self, blocks: Any, bits: int) -> None:
         super().__init__()
         self.code = machine_code()
         self.blocks = [
             (
-                Dense(block.attn.qkv, rounded, norm=block.norm1),
-                Dense(block.attn.proj, rounded, gain=block.ls1.gamma),
-                Dense(block.mlp.fc1, rounded, norm=block.norm2, gelu=True),
-                Dense(block.mlp.fc2, rounded, gain=block.ls2.gamma),
+                Dense(block.attn.qkv, bits, norm=block.norm1),
+                Dense(block.attn.proj, bits, gain=block.ls1.gamma),
+                Dense(block.mlp.fc1, bits, norm=block.norm2, gelu=True),
+                Dense(block.mlp.fc2, bits, gain=block.ls2.gamma),
             )
             for block in blocks
         ]

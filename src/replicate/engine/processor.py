@@ -39,6 +39,11 @@ class Processor(NamedTuple):
         """Whether one instruction takes two int16 products in each lane, which makes int16 faster than float32."""
         return self.has("sse2")
 
+    @property
+    def multiplies_bytes(self) -> bool:
+        """Whether one instruction takes four int8 products in each lane (VNNI), which makes int8 faster than int16."""
+        return self.has("avx512vnni" if self.lanes == 16 else "avxvnni")
+
     def target_machine(self) -> llvm.TargetMachine:
         """LLVM's generator of machine code for this processor."""
         llvm.initialize_native_target()

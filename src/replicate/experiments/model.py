@@ -21,7 +21,7 @@ from replicate.experiments.coders.coder import Coder
 from replicate.experiments.experiment import Experiment, Variant
 from replicate.experiments.fitting import Fitted, fit, summed, unit_names
 from replicate.experiments.model_files import read_model, write_model
-from replicate.experiments.opening import checked, load_network, store_of
+from replicate.experiments.opening import checked, load_network, precision_like, store_of
 from replicate.experiments.store import FeatureStore, ScratchStore
 from replicate.features.network import Network
 from replicate.features.weights import needs_unknown_download
@@ -49,7 +49,7 @@ class Model:
     calibration: Calibration | None
     exclusive: bool
     boxed: bool
-    precision: str  # "auto" if it was fitted in 16 bits
+    precision: str  # that it was fitted in
     depth: Depth | None
     device: str = "auto"
     engine: str = "auto"
@@ -70,7 +70,7 @@ class Model:
     def network(self) -> Network:
         """The one that it was fitted with."""
         network = load_network(
-            self.experiment.backbone, self.experiment.layer, self.device, self.engine, self.precision
+            self.experiment.backbone, self.experiment.layer, self.device, self.engine, precision_like(self.precision)
         )
         if network.backbone.digest != self.weights_sha256:
             raise ReplicateError(
@@ -189,7 +189,7 @@ def fit_model(
         calibration=calibration,
         exclusive=dataset.exclusive,
         boxed=dataset.has_boxes,
-        precision="float32" if store.identity["precision"] == "float32" else "auto",
+        precision=store.identity["precision"],
         depth=dataset.depth,
         device=device,
         engine=engine,

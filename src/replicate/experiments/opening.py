@@ -15,16 +15,28 @@ from replicate.experiments.experiment import Experiment
 from replicate.experiments.methods import OWN_METHODS
 from replicate.experiments.settings import check_boxes
 from replicate.experiments.store import FeatureStore
-from replicate.features.network import Network
+from replicate.features.network import ANY_8_BITS, ANY_16_BITS, Network
 from replicate.features.weights import file_digest, weights_file
 
 # Those whose mAP moves by at most 0.1 in 16 bits, by benchmarks/precision.py. Any other weights might move it more.
 SAFE_IN_16_BITS = ("vgg16", "dinov2-small", "timm/vit_base_patch14_dinov2.lvd142m")
+# Those that lose at most 0.1 more in 8 bits, by benchmarks/eight_bits.py.
+SAFE_IN_8_BITS: tuple[str, ...] = ()
 
 
 def precision_for(backbone: str, precision: str) -> str:
     """What to ask of the network, which takes "auto" to mean its fastest."""
-    return "float32" if precision == "auto" and backbone not in SAFE_IN_16_BITS else precision
+    if precision in ("auto", ANY_16_BITS) and backbone not in SAFE_IN_16_BITS:
+        return "float32"
+    return ANY_16_BITS if precision == "auto" and backbone not in SAFE_IN_8_BITS else precision
+
+
+def precision_like(stored: str) -> str:
+    """What to ask for, on any device, to come nearest to the precision of a model or a record.
+
+    Models of format version 2 store "auto", which then meant 16 bits.
+    """
+    return {"float32": "float32", "int8": ANY_8_BITS}.get(stored, ANY_16_BITS)
 
 
 def load_network(

@@ -7,7 +7,7 @@ import numpy as np
 from replicate.datasets.dataset import Dataset
 from replicate.errors import ReplicateError
 from replicate.experiments.methods import OWN_METHODS
-from replicate.experiments.opening import checked
+from replicate.experiments.opening import checked, precision_like
 from replicate.experiments.records import Record
 from replicate.experiments.runner import run, summarise
 from replicate.features.devices import choose_device
@@ -57,7 +57,7 @@ def arithmetic_for(recorded: dict[str, str], device: str, scheduler: str | None 
     engine, precision = recorded["engine"], recorded["precision"]
     if not scheduler and choose_device(device).type == recorded["device"]:
         return "torch" if engine == "torch" else "auto", precision
-    return "auto", "float32" if precision == "float32" else "auto"
+    return "auto", precision_like(precision)
 
 
 def own_methods(record: Record) -> list[str]:

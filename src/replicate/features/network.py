@@ -20,7 +20,10 @@ from replicate.interrupts import check_stop
 from replicate.parallel import threads
 
 ENGINES = ("auto", "winograd", "torch")
-PRECISIONS = {"winograd": ("float32", "int16"), "torch": ("float32", "float16")}
+PRECISIONS = {"winograd": ("float32", "int16", "int8"), "torch": ("float32", "float16")}
+BITS = {"float32": 32, "float16": 16, "int16": 16, "int8": 8}
+# These ask for whichever precision of that size the device has, and for a more exact one where it has none.
+ANY_16_BITS, ANY_8_BITS = "16-bit", "8-bit"
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's, as in training
 GPU_WORKERS = 4  # while one waits for the device, the others decode and store
 PACK_PIXELS = 1_000_000  # small images go through a layer together, up to this size
@@ -29,7 +32,7 @@ PACK_PIXELS = 1_000_000  # small images go through a layer together, up to this 
 class Network:
     """Safe to call from several threads at once. `backbone` is what `load_backbone` takes, or what it gives.
 
-    The precision "auto" has 16 bits where that is faster, and is otherwise float32. `precision` then says which.
+    The precision "auto" is the fastest for this network and device. `precision` then says which that is.
     """
 
     @device_memory()
@@ -43,8 +46,8 @@ class Network:
     ) -> None:
         self.device = choose_device(device)
         self.backbone = backbone if isinstance(backbone, Backbone) else load_backbone(backbone, layer)
-        self.engine = _engine_for(self.backbone, engine, self.device)
-        self.precision = choose_precision(precision, self.engine, self.device.type)
+        self.engine = _engine_for(self.backbone, engine, self.device, precision)
+        self.precision = choose_precision(precision, self.engine, self.device.type, bool(self.backbone.transformer))
         self._built: dict[str, list[Stage]] = {}
         self._building = threading.Lock()
         head = self.backbone.head
@@ -133,7 +136,7 @@ class Network:
                 if self._follows_transformer(part):
                     layers = layers[1:]
                 if self.engine == "winograd":
-                    self._built[part] = winograd_stages(layers, rounded=self.precision == "int16")
+                    self._built[part] = winograd_stages(layers, BITS[self.precision])
                 else:
                     self._built[part] = torch_stages(layers, self.device, half=self.precision == "float16")
             return self._built[part]
@@ -194,8 +197,9 @@ def choose_engine(name: str, device: torch.device) -> str:
     return "torch" if name == "torch" or device.type != "cpu" else "winograd"
 
 
-def _engine_for(backbone: Backbone, name: str, device: torch.device) -> str:
-    if name == "auto" and backbone.transformer and not this_processor().multiplies_pairs:
+def _engine_for(backbone: Backbone, name: str, device: torch.device, precision: str) -> str:
+    needs_kernel = precision in ("int16", "int8")
+    if name == "auto" and backbone.transformer and not this_processor().multiplies_pairs and not needs_kernel:
         return "torch"  # the kernels' plain code, as on Arm, runs a transformer more slowly than torch does
     if backbone.suits_kernel:
         return choose_engine(name, device)
@@ -204,11 +208,16 @@ def _engine_for(backbone: Backbone, name: str, device: torch.device) -> str:
     return choose_engine("torch" if name == "auto" else name, device)
 
 
-def choose_precision(name: str, engine: str, device_type: str = "cpu") -> str:
-    """One of the engine's `PRECISIONS`. "auto" is float16 on CUDA, and int16 on a CPU with an instruction for it."""
-    if name == "auto" and device_type == "cuda":
-        return "float16"
-    if name == "auto":
+def choose_precision(name: str, engine: str, device_type: str = "cpu", is_transformer: bool = False) -> str:
+    """One of the engine's `PRECISIONS`. "auto" is float16 on CUDA, and on a CPU the fewest bits that are faster."""
+    wants_bytes = name == ANY_8_BITS or (name == "auto" and this_processor().multiplies_bytes)
+    if wants_bytes and is_transformer and engine == "winograd":
+        return "int8"
+    if name == "int8" and not is_transformer:
+        raise ReplicateError("only plain vision transformers, such as DINOv2, run in int8: use the precision int16")
+    if name in ("auto", ANY_16_BITS, ANY_8_BITS):
+        if device_type == "cuda":
+            return "float16"
         return "int16" if engine == "winograd" and this_processor().multiplies_pairs else "float32"
     if name not in PRECISIONS[engine]:
         choices = ", ".join(("auto", *PRECISIONS[engine]))

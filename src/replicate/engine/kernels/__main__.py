@@ -8,10 +8,10 @@ from pathlib import Path
 import llvmlite.binding as llvm
 import numba
 
-from replicate.engine.kernels import dense, products, winograd
+from replicate.engine.kernels import dense, eight_bits, products, winograd
 from replicate.engine.kernels.vectors import ARGUMENT_TYPES, NOT_INLINED, OPTIONS, PROCESSOR
 
-ENTRIES = (products.lay_out, winograd.convolve, dense.linear, dense.transformer_block)
+ENTRIES = (products.lay_out, eight_bits.round_rows, winograd.convolve, dense.linear, dense.transformer_block)
 
 
 def optimised_module(machine: llvm.TargetMachine) -> llvm.ModuleRef:

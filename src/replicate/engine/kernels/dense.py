@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from replicate.engine.kernels.eight_bits import byte_filter_words, multiply_byte_panel, round_row
 from replicate.engine.kernels.products import (
     Rows,
     as_rows,
@@ -46,7 +47,7 @@ class Layer(NamedTuple):
     norm: Floats
     inputs: int
     outputs: int
-    rounded: int
+    bits: int
     gelu: int
 
 
@@ -91,9 +92,25 @@ def _normalise(source: Floats, inputs: int, norm: Floats, target: Floats) -> Non
 
 
 @inlined
+def _in_bytes(layer: Layer, source: Floats, count: int, scratch: Floats) -> Rows:
+    """A block of rows, normalised as the layer asks, in 8 bits."""
+    inputs, width = layer.inputs, layer.inputs // 4
+    units, spare = scratch + count * width, scratch + count * inputs
+    for row in range(count):
+        values = source + row * inputs
+        if is_given(layer.norm):
+            _normalise(values, inputs, layer.norm, spare)
+            values = spare
+        units[row] = round_row(values, inputs, scratch + row * width, spare)
+    return Rows(scratch, width, count, inputs, 1, units)
+
+
+@inlined
 def _prepared(layer: Layer, source: Floats, count: int, scratch: Floats) -> Rows:
     """A block of rows, normalised and rounded as the layer asks. `scratch` has room for one row more."""
-    inputs, rounded = layer.inputs, layer.rounded
+    if layer.bits == 8:
+        return _in_bytes(layer, source, count, scratch)
+    inputs, rounded = layer.inputs, int(layer.bits == 16)
     if not is_given(layer.norm):
         return as_rows(source, inputs, count, inputs, rounded, scratch)
     width, units = inputs // 2 if rounded else inputs, scratch + count * (inputs // 2)
@@ -108,14 +125,18 @@ def _prepared(layer: Layer, source: Floats, count: int, scratch: Floats) -> Rows
 @compiled
 def _linear(layer: Layer, source: Floats, count: int, target: Floats, add: bool, scratch: Floats) -> None:
     """Write (count, outputs) to `target`, or `add` them to it. `scratch` is (DENSE_ROWS + 1, PANEL + inputs)."""
-    product, words = scratch, filter_words(layer.inputs, layer.rounded)
+    product = scratch
     # Blocks of even size: a small last one would read all the filters for little work.
     groups, blocks = (count + ROWS - 1) // ROWS, (count + DENSE_ROWS - 1) // DENSE_ROWS
     for block in range(blocks):
         first, end = block * groups // blocks * ROWS, min(count, (block + 1) * groups // blocks * ROWS)
         rows = _prepared(layer, source + first * layer.inputs, end - first, scratch + DENSE_ROWS * PANEL)
         for column in range(0, layer.outputs, PANEL):
-            multiply_panel(rows, layer.filters + column * words, product, PANEL, product, 0)
+            if layer.bits == 8:
+                multiply_byte_panel(rows, layer.filters + column * byte_filter_words(rows.inputs), product)
+            else:
+                panel = layer.filters + column * filter_words(rows.inputs, rows.rounded)
+                multiply_panel(rows, panel, product, PANEL, product, 0)
             for row in range(rows.count):
                 at = target + ((first + row) * layer.outputs + column)
                 value = load(product + row * PANEL, PANEL) + load(layer.bias + column, PANEL)
@@ -191,7 +212,7 @@ def transformer_block(
     """
     first = _layer(qkv)
     _linear(first, tokens, count, wide, False, scratch)
-    _attend(wide, count, first.inputs, first.rounded, mixed, scratch)
+    _attend(wide, count, first.inputs, int(first.bits < 32), mixed, scratch)
     _linear(_layer(projection), mixed, count, tokens, True, scratch)
     _linear(_layer(widen), tokens, count, wide, False, scratch)
     _linear(_layer(narrow), wide, count, tokens, True, scratch)

@@ -7,6 +7,7 @@ a run shares a 32-bit word with input i + `PAIRS`. A row's run has a length unde
 so that no inner product can overflow 32 bits. The runs' products are then summed in float32.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from replicate.engine.kernels.vectors import (
@@ -128,44 +129,40 @@ def as_rows(source: Floats, stride: int, count: int, inputs: int, rounded: int, 
 
 
 @inlined
-def _add_products(sums: Vector, rows: tuple, k: int, weights: Vector, rounded: bool) -> tuple:
-    """One word of each of `ROWS` rows, times the panel's weights for that word."""
-    if rounded:
-        return (
-            add_pair_products(sums[0], rows[0][k], weights),
-            add_pair_products(sums[1], rows[1][k], weights),
-            add_pair_products(sums[2], rows[2][k], weights),
-            add_pair_products(sums[3], rows[3][k], weights),
-            add_pair_products(sums[4], rows[4][k], weights),
-            add_pair_products(sums[5], rows[5][k], weights),
-        )
+def _add_float_products(sums: Vector, number: float, weights: Vector) -> Vector:
+    return sums + number * weights
+
+
+@inlined
+def _add_products(sums: tuple, rows: tuple, k: int, weights: Vector, add: Callable) -> tuple:
+    """One word of each of `ROWS` rows, times the panel's weights for that word. `add` knows what a word holds."""
     return (
-        sums[0] + rows[0][k] * weights,
-        sums[1] + rows[1][k] * weights,
-        sums[2] + rows[2][k] * weights,
-        sums[3] + rows[3][k] * weights,
-        sums[4] + rows[4][k] * weights,
-        sums[5] + rows[5][k] * weights,
+        add(sums[0], rows[0][k], weights),
+        add(sums[1], rows[1][k], weights),
+        add(sums[2], rows[2][k], weights),
+        add(sums[3], rows[3][k], weights),
+        add(sums[4], rows[4][k], weights),
+        add(sums[5], rows[5][k], weights),
     )
 
 
 @inlined
-def _inner_products(rows: tuple, first: int, words: int, weights: Floats, rounded: bool, ahead: tuple) -> tuple:
+def inner_products(rows: tuple, first: int, words: int, weights: Floats, add: Callable, ahead: tuple) -> tuple:
     """`ROWS` x `PANEL` sums over an even number of words, and how far the two fetches in `ahead` have come."""
     next_filters, filter_pace, next_data, data_pace = ahead
     zero = full(0.0, PANEL)
     sums = (zero, zero, zero, zero, zero, zero)
     for k in range(0, words, 2):
         prefetch(next_filters)
-        sums = _add_products(sums, rows, first + k, load(weights + k * PANEL, PANEL), rounded)
+        sums = _add_products(sums, rows, first + k, load(weights + k * PANEL, PANEL), add)
         prefetch(next_data)
-        sums = _add_products(sums, rows, first + k + 1, load(weights + (k + 1) * PANEL, PANEL), rounded)
+        sums = _add_products(sums, rows, first + k + 1, load(weights + (k + 1) * PANEL, PANEL), add)
         next_filters, next_data = next_filters + filter_pace, next_data + data_pace
     return sums, (next_filters, filter_pace, next_data, data_pace)
 
 
 @inlined
-def _six_rows(start: Floats, stride: int, last: int) -> tuple:
+def six_rows(start: Floats, stride: int, last: int) -> tuple:
     """Their addresses. The row `last` stands in for any after it, so that nothing past the data is read."""
     return (
         start,
@@ -194,10 +191,10 @@ def multiply_panel(rows: Rows, panel: Floats, product: Floats, stride: int, next
     steps = (rows.count + ROWS - 1) // ROWS * (rows.inputs // 4 if rows.rounded else rows.inputs // 2)
     ahead = (panel + words * PANEL, (words * PANEL + steps - 1) // steps, next_data, (floats + steps - 1) // steps)
     for row in range(0, rows.count, ROWS):
-        data = _six_rows(rows.data + row * rows.stride, rows.stride, rows.count - 1 - row)
+        data = six_rows(rows.data + row * rows.stride, rows.stride, rows.count - 1 - row)
         target = product + row * stride
         if not rows.rounded:
-            sums, ahead = _inner_products(data, 0, words, panel, False, ahead)
+            sums, ahead = inner_products(data, 0, words, panel, _add_float_products, ahead)
             store(target, sums[0])
             store(target + stride, sums[1])
             store(target + 2 * stride, sums[2])
@@ -205,10 +202,10 @@ def multiply_panel(rows: Rows, panel: Floats, product: Floats, stride: int, next
             store(target + 4 * stride, sums[4])
             store(target + 5 * stride, sums[5])
             continue
-        row_units = _six_rows(rows.units + row * runs, runs, rows.count - 1 - row)
+        row_units = six_rows(rows.units + row * runs, runs, rows.count - 1 - row)
         for run in range(runs):
             weights = panel + run * (PAIRS + 1) * PANEL
-            sums, ahead = _inner_products(data, run * PAIRS, PAIRS, weights, True, ahead)
+            sums, ahead = inner_products(data, run * PAIRS, PAIRS, weights, add_pair_products, ahead)
             units = load(weights + PAIRS * PANEL, PANEL)
             _add_run(target, sums[0], units, row_units[0][run], run == 0)
             _add_run(target + stride, sums[1], units, row_units[1][run], run == 0)

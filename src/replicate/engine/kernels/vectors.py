@@ -19,7 +19,8 @@ from replicate.engine.processor import this_processor
 PROCESSOR = this_processor()
 LANES, PANEL = PROCESSOR.lanes, PROCESSOR.panel
 PAIR_PRODUCTS = {4: "llvm.x86.sse2.pmadd.wd", 8: "llvm.x86.avx2.pmadd.wd", 16: "llvm.x86.avx512.pmaddw.d.512"}
-FLOAT, INT16, INT32 = ir.FloatType(), ir.IntType(16), ir.IntType(32)
+BYTE_PRODUCTS = f"llvm.x86.avx512.vpdpbusd.{32 * LANES}"
+FLOAT, INT8, INT16, INT32 = ir.FloatType(), ir.IntType(8), ir.IntType(16), ir.IntType(32)
 
 # These values exist only in compiled code, so the names are for the reader, and for `ARGUMENT_TYPES`.
 type Floats = Any
@@ -184,36 +185,72 @@ def as_pairs(builder: ir.IRBuilder, low: ir.Value, high: ir.Value) -> ir.Value:
     return builder.bitcast(builder.or_(lower_half, upper_half), low.type)
 
 
+@_operation(lambda vector: VectorType(vector.width // 4))
+def as_bytes(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+    """`as_bytes(vector + ROUNDER)` has four of its numbers in each lane."""
+    lowest_bytes = builder.trunc(_bits(builder, vector), ir.VectorType(INT8, vector.type.count))
+    return builder.bitcast(lowest_bytes, ir.VectorType(FLOAT, vector.type.count // 4))
+
+
+@_operation(lambda vector: vector)
+def hadamard(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+    """`hadamard(vector)` multiplies it by Hadamard's matrix of ones and minus ones, in log2(width) steps."""
+    lanes = range(vector.type.count)
+    for step in (2**power for power in range(len(lanes).bit_length() - 1)):
+        signed = builder.fmul(vector, vector.type([-1.0 if lane & step else 1.0 for lane in lanes]), flags=["contract"])
+        vector = builder.fadd(signed, _pick(builder, [lane ^ step for lane in lanes], vector), flags=["contract"])
+    return vector
+
+
 @_operation(lambda integers: integers)
 def as_floats(builder: ir.IRBuilder, integers: ir.Value) -> ir.Value:
     """`as_floats(integers)` converts the int32 in each lane."""
     return builder.sitofp(_bits(builder, integers), integers.type)
 
 
-def _pair_products(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
-    """For one register: low times low plus high times high, as int32."""
+def _add_pair_products(builder: ir.IRBuilder, sums: ir.Value, left: ir.Value, right: ir.Value) -> ir.Value:
+    """For one register. Where the processor has VNNI, LLVM makes the products and the sum one instruction."""
     halves = [builder.bitcast(each, ir.VectorType(INT16, 2 * LANES)) for each in (left, right)]
     if PROCESSOR.multiplies_pairs:
-        return _call(builder, PAIR_PRODUCTS[LANES], ir.VectorType(INT32, LANES), *halves)
+        return builder.add(sums, _call(builder, PAIR_PRODUCTS[LANES], sums.type, *halves))
     products = builder.mul(*(builder.sext(each, ir.VectorType(INT32, 2 * LANES)) for each in halves))
-    return builder.add(*(_pick(builder, range(half, 2 * LANES, 2), products) for half in (0, 1)))
+    return builder.add(sums, builder.add(*(_pick(builder, range(half, 2 * LANES, 2), products) for half in (0, 1))))
 
 
-@_operation(lambda sums, pair, pairs: sums)
-def add_pair_products(builder: ir.IRBuilder, sums: ir.Value, pair: ir.Value, pairs: ir.Value) -> ir.Value:
-    """`add_pair_products(sums, pair, pairs)` adds to each int32 the inner product of one pair of int16 with its own.
+def _add_byte_products(builder: ir.IRBuilder, sums: ir.Value, unsigned: ir.Value, signed: ir.Value) -> ir.Value:
+    """For one register. Without VNNI, the even and the odd bytes are widened to pairs, which gives the same sums."""
+    if PROCESSOR.multiplies_bytes:
+        return _call(builder, BYTE_PRODUCTS, sums.type, sums, _bits(builder, unsigned), _bits(builder, signed))
+    pairs = ir.VectorType(INT16, 2 * LANES)
+    unsigned, signed, eight = builder.bitcast(unsigned, pairs), builder.bitcast(signed, pairs), pairs([8] * pairs.count)
+    for left, right in ((unsigned, signed), (builder.shl(unsigned, eight), builder.shl(signed, eight))):
+        sums = _add_pair_products(builder, sums, builder.lshr(left, eight), builder.ashr(right, eight))
+    return sums
 
-    Where the processor has VNNI, LLVM makes the products and the sum one instruction.
-    """
-    everywhere = _spread(builder, pair, LANES)
+
+def _by_register(builder: ir.IRBuilder, add: Callable, sums: ir.Value, word: ir.Value, words: ir.Value) -> ir.Value:
+    """`add` for each register of two wide vectors, with `word` in every lane."""
+    everywhere, integers = _spread(builder, word, LANES), _bits(builder, sums)
+    parts = [range(first, first + LANES) for first in range(0, words.type.count, LANES)]
     registers = [
-        _pair_products(builder, everywhere, _pick(builder, range(first, first + LANES), pairs))
-        for first in range(0, pairs.type.count, LANES)
+        add(builder, _pick(builder, part, integers), everywhere, _pick(builder, part, words)) for part in parts
     ]
     while len(registers) > 1:
         both = range(2 * registers[0].type.count)
         registers = [_pick(builder, both, *registers[index : index + 2]) for index in range(0, len(registers), 2)]
-    return builder.bitcast(builder.add(_bits(builder, sums), registers[0]), sums.type)
+    return builder.bitcast(registers[0], sums.type)
+
+
+@_operation(lambda sums, word, words: sums)
+def add_pair_products(builder: ir.IRBuilder, sums: ir.Value, word: ir.Value, words: ir.Value) -> ir.Value:
+    """`add_pair_products(sums, word, words)` adds to each int32 the inner product of one pair of int16 with its own."""
+    return _by_register(builder, _add_pair_products, sums, word, words)
+
+
+@_operation(lambda sums, word, words: sums)
+def add_byte_products(builder: ir.IRBuilder, sums: ir.Value, word: ir.Value, words: ir.Value) -> ir.Value:
+    """`add_byte_products(sums, word, words)` does the same for four unsigned bytes, and each lane's signed ones."""
+    return _by_register(builder, _add_byte_products, sums, word, words)
 
 
 def maximum(left: Vector | float, right: Vector) -> Vector:
