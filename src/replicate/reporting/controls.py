@@ -14,7 +14,7 @@ from replicate.reporting.display import Missing, Plot, colour, markdown, plain
 from replicate.reporting.missing import no_boxes, no_methods, no_sweep
 from replicate.reporting.names import in_prose, in_words, label
 from replicate.reporting.results import seed_spread
-from replicate.reporting.scope import caption, data_name, network_name, sample_noun, scope, short_scope
+from replicate.reporting.scope import caption, data_name, network_name, sample_noun, short_scope
 from replicate.reporting.sentences import capitalised, contrast
 from replicate.reporting.sources import recorded, records_of
 from replicate.reporting.tables import GAIN, MINUS, make_table
@@ -50,12 +50,6 @@ class Evidence(NamedTuple):
         return f"{data_name(run.experiment.dataset, run.data)}, {network_name(run.network['architecture'])}"
 
     @property
-    def scope(self) -> str:
-        """The record's, with the portion."""
-        counted = f" Only the {len(self.portion.columns)} classes outside our sample count." if self.portion else ""
-        return scope(self.record.run) + counted
-
-    @property
     def has_controls(self) -> bool:
         """Whether it was run with that sweep."""
         return has(self.record, "fv", "absolute", "fv-equal")
@@ -66,7 +60,7 @@ class Evidence(NamedTuple):
 
     def caption(self, text: str) -> str:
         """As a record's, with the portion."""
-        return f"{'Live' if self.record.live else 'Recorded'}: {text} {self.scope}"
+        return f"{'Live' if self.record.live else 'Recorded'}: {text} {capitalised(self.name)}."
 
 
 def outside(record: Record, classes: list[str]) -> Portion:
@@ -106,7 +100,7 @@ def gains(sources: Sequence[Evidence], comparisons: Mapping[str, tuple[str, str]
             rows.append({"Comparison": words} | dict.fromkeys(titles) | cells)
     if not rows:
         return Missing("No run here has the variants for these comparisons: `--methods` and `--sweeps` add them.")
-    text = f"Recorded: differences in mAP, with 95% paired intervals. {' '.join(source.scope for source in sources)}"
+    text = f"Recorded: on {' and '.join(source.name for source in sources)}."
     return make_table(rows, text, dict.fromkeys(titles, GAIN), dict.fromkeys(titles, "not run"))
 
 
