@@ -156,8 +156,8 @@ def test_a_run_names_the_settings_that_it_changed(one_method, no_boxes):
 @pytest.mark.parametrize(
     ("kind", "figures", "words"),
     [
-        ("attributes", 2, "`--sweeps zooms` adds it"),
-        ("no_boxes", 2, r"my\_\*data\* (own data, timm/convnext\_tiny.fb\_in22k) has no boxes"),
+        ("attributes", 2, "Equal weights over pooling"),
+        ("no_boxes", 1, r"my\_\*data\* (own data, timm/convnext\_tiny.fb\_in22k) has no boxes"),
         ("one_method", 0, "`--sweeps controls` adds it"),
     ],
 )

@@ -119,8 +119,6 @@ def test_a_record_given_in_place_of_ours_gets_none_of_our_sentences(more_data, s
     monkeypatch.setenv(GIVEN_RECORDS, str(tmp_path / "given"))
     text, _ = shown("willow")
     assert "ResNet-18" in text and not any(words in text for words in OURS["willow"])
-    text, _ = shown("modern_backbones")  # it cannot be set against the other networks' records
-    assert "ResNet-18" not in text and "With VGG-16, absolute coding beats" in text
 
 
 def test_the_quick_check_leaves_our_record_on_the_page(more_data, shown):

@@ -54,13 +54,9 @@ class Evidence(NamedTuple):
         """Whether it was run with that sweep."""
         return has(self.record, "fv", "absolute", "fv-equal")
 
-    def gain(self, first: str, second: str | list[str]) -> Interval:
+    def gain(self, first: str, second: str) -> Interval:
         """In mAP. Either side may be a sum of scores, such as "fv-equal + relative"."""
         return difference(self.record, first, second, portion=self.portion)
-
-    def caption(self, text: str) -> str:
-        """As a record's, with the portion."""
-        return f"{'Live' if self.record.live else 'Recorded'}: {text} {capitalised(self.name)}."
 
 
 def outside(record: Record, classes: list[str]) -> Portion:
@@ -100,7 +96,7 @@ def gains(sources: Sequence[Evidence], comparisons: Mapping[str, tuple[str, str]
             rows.append({"Comparison": words} | dict.fromkeys(titles) | cells)
     if not rows:
         return Missing("No run here has the variants for these comparisons: `--methods` and `--sweeps` add them.")
-    text = f"Recorded: on {' and '.join(source.name for source in sources)}."
+    text = f"Recorded: gains in mAP on {', and on '.join(source.name for source in sources)}."
     return make_table(rows, text, dict.fromkeys(titles, GAIN), dict.fromkeys(titles, "not run"))
 
 
@@ -122,43 +118,38 @@ def answer(source: Evidence) -> str:
     return f"**{ANSWERS[direction(beyond, claimed, samples)]}** on {plain(source.name)}. {'. '.join(sentences)}."
 
 
-def scale_figure(source: Evidence) -> Plot | Missing:
+def scale_figure(record: Record) -> Plot | Missing:
     """The codings and their controls, each against the scale-invariant vector."""
-    record = source.record
-    if not source.has_controls:
+    if not Evidence(record).has_controls:
         return no_sweep(record, "controls")
     names = ["absolute", "relative", "fv-equal", "absolute-equal", "relative-equal"]
     names += [*numbered(record, "random-").values(), *numbered(record, "group-").values(), "fv-k48"]
     rows = [
-        Row(
-            label(name),
-            colour(name),
-            source.gain(name, "fv"),
-            seeds=() if source.portion else over_seeds(record, name, "fv"),
-        )
+        Row(label(name), colour(name), record.gain(name, "fv"), seeds=over_seeds(record, name, "fv"))
         for name in names
         if has(record, name)
     ]
-    return forest(rows, UNIT, source.caption("the codings and their controls, each against scale-invariant coding."))
+    return forest(rows, UNIT, caption(record, "the codings and their controls, each against scale-invariant coding."))
 
 
-def _contrast_table(source: Evidence, contrasts: list[tuple[str, str, str]]) -> pd.DataFrame | Missing:
+def _contrast_table(record: Record, contrasts: list[tuple[str, str, str]]) -> pd.DataFrame | Missing:
     """Each contrast is a question and two variants. "random" stands for the mean of the random groupings."""
-    record, rows = source.record, []
+    rows = []
     for question, first, second in contrasts:
         others = list(numbered(record, "random-").values()) if second == "random" else [second]
-        if source.has_controls and others and has(record, first, *others):
+        if Evidence(record).has_controls and others and has(record, first, *others):
             pair = f"{label(first)} {MINUS} {'random groups' if second == 'random' else in_words(second)}"
-            row = {"Question": question, "mAP": source.gain(first, others), "Difference": pair}
-            rows.append(row | {"Over seeds": None if source.portion else seed_spread(record, first, second)})
+            row = {"Question": question, "mAP": difference(record, first, others), "Difference": pair}
+            rows.append(row | {"Over seeds": seed_spread(record, first, second)})
     if not rows:
         return no_sweep(record, "controls")
-    return make_table(rows, source.caption("differences with 95% paired intervals."), {"mAP": GAIN, "Over seeds": GAIN})
+    text = caption(record, "differences with 95% paired intervals.")
+    return make_table(rows, text, {"mAP": GAIN, "Over seeds": GAIN})
 
 
-def scale_table(source: Evidence) -> pd.DataFrame | Missing:
+def scale_table(record: Record) -> pd.DataFrame | Missing:
     """Absolute coding against each control, and relative coding against equal weights."""
-    groups = numbered(source.record, "group-")
+    groups = numbered(record, "group-")
     contrasts = [
         ("Is absolute coding more than equal weights?", "absolute", "fv-equal"),
         ("Do groups add to equal weights?", "absolute-equal", "fv-equal"),
@@ -168,13 +159,13 @@ def scale_table(source: Evidence) -> pd.DataFrame | Missing:
         ("Is relative coding more than equal weights?", "relative", "fv-equal"),
         ("Do its groups add to them?", "relative-equal", "fv-equal"),
     ]
-    return _contrast_table(source, contrasts)
+    return _contrast_table(record, contrasts)
 
 
-def box_table(source: Evidence) -> pd.DataFrame | Missing:
+def box_table(record: Record) -> pd.DataFrame | Missing:
     """Relative coding against the box's size, and under the other reading of Equation 3."""
-    if not source.record.run.data.boxes:
-        return no_boxes(source.record, "relative coding and its controls")
+    if not record.run.data.boxes:
+        return no_boxes(record, "relative coding and its controls")
     contrasts = [
         ("Does the box's size help by itself?", "fv-size", "fv"),
         ("Is relative coding more than that?", "relative", "fv-size"),
@@ -182,7 +173,7 @@ def box_table(source: Evidence) -> pd.DataFrame | Missing:
         ("Does relative coding gain even so?", "relative-joint", "fv"),
         ("Does absolute coding?", "absolute-joint", "fv"),
     ]
-    return _contrast_table(source, contrasts)
+    return _contrast_table(record, contrasts)
 
 
 def by_size(record: Record) -> list[Portion]:

@@ -23,14 +23,13 @@ PRINT_STYLE = STYLE | {"pdf.fonttype": 42}  # publishers refuse the default Type
 
 def tables_of(record: Record) -> dict[str, pd.DataFrame | Missing]:
     """By the name of its files, each table, or why the record cannot give it."""
-    source = controls.Evidence(record)
     tables = {
         "scores": results.score_table(record),
         "differences": results.pair_table(record),
         "classes": results.class_table(record),
         "variants": results.variant_table(record),
-        "controls": controls.scale_table(source),
-        "box-controls": controls.box_table(source),
+        "controls": controls.scale_table(record),
+        "box-controls": controls.box_table(record),
         "levels": results.level_table(record),
         "claims": results.claim_table(record),
     }
@@ -49,7 +48,7 @@ def figures_of(record: Record) -> dict[str, Plot | Missing]:
         "class-gains": class_figures.gain_figure(record),
         "box-sizes": class_figures.size_figure(record),
         "gain-by-size": controls.size_figure(record),
-        "controls": controls.scale_figure(controls.Evidence(record)),
+        "controls": controls.scale_figure(record),
         "partitions": sweep_figures.partition_figure(record),
         "components": sweep_figures.component_figure(record),
         "thresholds": sweep_figures.threshold_figure(record),
