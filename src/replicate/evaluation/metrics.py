@@ -16,12 +16,10 @@ def _ratio(numerator: NDArray, denominator: NDArray) -> NDArray:
     return np.divide(numerator, denominator, where=denominator > 0, out=np.full(numerator.shape, np.nan))
 
 
-def _accumulated(operation: np.ufunc, rows: NDArray) -> NDArray:
-    """`operation.accumulate(rows)`, which is several times slower on long rows."""
-    rows = rows.copy()
+def _accumulate(operation: np.ufunc, rows: NDArray) -> None:
+    """In place, what `operation.accumulate(rows)` gives several times more slowly on long rows."""
     for previous, row in pairwise(rows):
         operation(previous, row, out=row)
-    return rows
 
 
 def _average_precision(labels: NDArray, scores: NDArray, counts: NDArray) -> NDArray:
@@ -34,10 +32,12 @@ def _average_precision(labels: NDArray, scores: NDArray, counts: NDArray) -> NDA
     enters_at = np.searchsorted(-scores[positives], -scores[judged], side="left")
     last_tied = np.searchsorted(-scores[positives], -scores[positives], side="right") - 1
     entering = csc_array((np.ones(len(judged), counts.dtype), (enters_at, judged)), (len(positives), len(labels)))
-    seen, hits = _accumulated(np.add, entering @ counts), counts[positives]
-    precision = _accumulated(np.add, hits)[last_tied] / np.maximum(seen, 1)
-    envelope = _accumulated(np.maximum, precision[::-1])[::-1]
-    return _ratio(np.einsum("pb,pb->b", envelope, hits), hits.sum(axis=0, dtype=hits.dtype))
+    seen, found, hits = entering @ counts, counts[positives], counts[positives]
+    _accumulate(np.add, seen)
+    _accumulate(np.add, found)
+    precision = found[last_tied] / np.maximum(seen, 1)
+    _accumulate(np.maximum, precision[::-1])  # each becomes the best at any later rank
+    return _ratio(np.einsum("pb,pb->b", precision, hits), hits.sum(axis=0, dtype=hits.dtype))
 
 
 def average_precision(labels: ArrayLike, scores: ArrayLike) -> float:

@@ -67,8 +67,9 @@ def result_path(name: str) -> Path:
 
 def our_runs(role: str | None = None, dataset: str | None = None) -> list[str]:
     """The names of the runs that have been made: all, or those with a role in the index, or on a data set."""
-    runs = [name for name, result in index().items() if result.kind == "run" and result.is_in(result_path(name).parent)]
-    return [name for name in runs if role in (None, index()[name].role) and dataset in (None, index()[name].data)]
+    runs = [result for result in index().values() if result.kind == "run"]
+    wanted = [result for result in runs if role in (None, result.role) and dataset in (None, result.data)]
+    return [result.name for result in wanted if result.is_in(result_path(result.name).parent)]
 
 
 def check_given(name: str, folder: Path) -> None:
@@ -100,7 +101,7 @@ def records_of(dataset: str) -> list[Record]:
     """Ours for the paper's methods on a data set, and those given to the book, the largest first. There may be none."""
     names = our_runs("main", dataset)
     # A given record with the name of one of ours has that one's role, which may be another, such as a newer network's.
-    for name in sorted(_given().keys() - set(our_runs())):
+    for name in sorted(name for name in _given() if name not in our_runs()):
         run = recorded(name).run
         if run.experiment.dataset == dataset and run.data.official:  # a user's own data may have any name
             names.append(name)
