@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from replicate.datasets import BENCHMARKS
 from replicate.evaluation.bootstrap import Interval, mean_interval
 from replicate.evaluation.intervals import Sampling
 from replicate.experiments.methods import METHODS
@@ -291,12 +292,14 @@ def _network(record: Record) -> str:
 
 def records_for(claim: Claim | Plateau) -> list[Record]:
     """Those on a data set that can test the claim: of the paper's protocol, the largest first, then other networks'."""
-    datasets = dict.fromkeys(str(index()[name].data) for name in our_runs()) | CLAIMS
     if isinstance(claim, Plateau):
         fitting = list(PERSON_DATASETS)
+        # A sweep of the vocabulary may have shared its pass with another reading.
+        swept = [recorded(name) for name in our_runs("reading")]
     else:
-        fitting = [name for name in datasets if claim in claims_on(name)]
-    main = sorted((record for name in fitting for record in records_of(name)), key=lambda record: -record.counts.test)
+        fitting, swept = [name for name in BENCHMARKS if claim in claims_on(name)], []
+    main = [record for name in fitting for record in records_of(name)] + swept
+    main.sort(key=lambda record: -record.counts.test)
     return main + [recorded(name) for name in our_runs("network") if index()[name].data in fitting]
 
 
