@@ -13,7 +13,7 @@ def command(data, out, *options):
 
 
 def test_run_writes_a_labelled_record_and_keeps_it_from_other_runs(data, tmp_path, capsys):
-    options = ("--methods", "FV, fused", "--scales", "2,0.7", "--seed", "3")
+    options = ("--methods", "FV, fused", "--scales", "2,0.7", "--seed", "3", "--set", "fc_view.side=64")
     assert main(command(data, tmp_path / "out", *options)) == 0
     assert "A sample of Stanford-40: 3 of 40 classes" in capsys.readouterr().out
     text = (tmp_path / "out/run.json").read_text()

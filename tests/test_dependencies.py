@@ -32,7 +32,7 @@ def conda_packages(name):
     return yaml.safe_load((ROOT / name).read_text("utf-8"))["dependencies"]
 
 
-def imported(folder):
+def imported(folder, distributions):
     """The distributions from which the code in `folder` imports."""
     paths = list((ROOT / folder).rglob("*.py"))
     modules = set()
@@ -42,14 +42,14 @@ def imported(folder):
         elif isinstance(node, ast.ImportFrom) and not node.level:
             modules.add(node.module.split(".")[0])
     ours = {"replicate", *(path.stem for path in paths)}
-    distributions = packages_distributions()
     return {canonicalize_name(distributions.get(name, [name])[0]) for name in modules - ours - sys.stdlib_module_names}
 
 
 def test_every_import_is_declared():
-    assert imported("src") - declared("cluster").keys() == set()
-    assert (imported("tests") | imported(".ci")) - declared("cluster", "test").keys() == set()
-    assert imported("benchmarks") - declared("benchmarks", "cluster", "test").keys() == set()
+    known = packages_distributions()
+    assert imported("src", known) - declared("cluster").keys() == set()
+    assert (imported("tests", known) | imported(".ci", known)) - declared("cluster", "test").keys() == set()
+    assert imported("benchmarks", known) - declared("benchmarks", "cluster", "test").keys() == set()
 
 
 def test_only_a_known_break_has_an_upper_bound():

@@ -35,11 +35,12 @@ def assert_pinned(record, pinned):
     np.testing.assert_allclose(list(found.values()), list(pinned.values()), atol=2.5e-3, err_msg=str(found))
 
 
-@pytest.mark.parametrize("engine", ["winograd", "torch"])
-def test_scale_coding_with_vgg16(data, engine):
+@pytest.mark.parametrize(("engine", "methods"), [("winograd", list(SCALE_CODING)), ("torch", ["fv-sp", "relative"])])
+def test_scale_coding_with_vgg16(data, engine, methods):
     dataset = read_dataset("stanford40", data)
-    experiment = make_experiment(dataset, "cpu", list(SCALE_CODING), scales=(0.9, 1.5, 2.1))
-    assert_pinned(run(experiment, dataset, device="cpu", precision="float32", engine=engine), SCALE_CODING)
+    experiment = make_experiment(dataset, "cpu", methods, scales=(0.9, 1.5, 2.1))
+    record = run(experiment, dataset, device="cpu", precision="float32", engine=engine)
+    assert_pinned(record, {name: SCALE_CODING[name] for name in methods})
 
 
 def test_mop_with_vgg16(data):

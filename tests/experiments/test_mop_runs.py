@@ -26,6 +26,12 @@ SMALL = PatchLayout(side=96, sizes=(64, 48), stride=32)
 
 
 @pytest.fixture
+def small_patches(empty_cache, monkeypatch):
+    """Patches enter the network at 32 pixels. No key says so, and so the cache must not be the shared one."""
+    monkeypatch.setattr("replicate.features.network.INPUT_SIDE", 32)
+
+
+@pytest.fixture
 def dataset(data):
     return read_dataset("sun397", data)
 
@@ -36,7 +42,7 @@ def experiment(dataset, zf5_file):
     return make_experiment(dataset, "cpu", backbone=str(zf5_file), layout=SMALL, head_training=training)
 
 
-def test_every_partition_is_fitted_afresh(dataset, experiment, tmp_path, monkeypatch):
+def test_every_partition_is_fitted_afresh(dataset, experiment, small_patches, tmp_path, monkeypatch):
     both = run(experiment, dataset)
     assert set(both.run.metrics) == {m + level for m in LI_METHODS for level in ("", "-level1", "-level2", "-level3")}
     for method in LI_METHODS:
@@ -69,7 +75,7 @@ def test_heads_learn_from_training_images_alone(dataset, experiment, zf5_file, t
     assert torch.equal(head(True)[0].fc6.weight, pyramid.fc6.weight)
 
 
-def test_khans_baseline_pools_75_windows_of_the_persons_crop(data, zf5_file):
+def test_khans_baseline_pools_75_windows_of_the_persons_crop(data, zf5_file, small_patches):
     persons = read_dataset("stanford40", data)
     record = run(make_experiment(persons, "cpu", ["mop"], backbone=str(zf5_file), subset=(2, 1)), persons)
     assert [record.run.fitted[0][f"mop-level{level}"]["fitting_patches"] for level in (2, 3)] == [2 * 25, 2 * 49]

@@ -38,7 +38,7 @@ def test_a_weighting_is_served_from_the_cache_and_can_restate_ours(dataset, pass
 
 
 def test_a_pooling_gets_the_maps_and_its_record_opens_without_its_code(dataset, data, tmp_path, capsys):
-    replicate.run(dataset, ["fc", gem], out=tmp_path / "out", **SMALL)
+    replicate.run(dataset, ["fc", gem], out=tmp_path / "out", fc_view={"side": 32}, **SMALL)
     record, network = replicate.load_record(tmp_path / "out"), Network("resnet18", "layer3", "cpu")
     maps = (network.descriptors(crop(open_image(path), box), SMALL["scales"]) for _, path, box in dataset.samples)
     vectors = unit_length(np.array([gem.function(dict(enumerate(map(np.asarray, own)))) for own in maps]))

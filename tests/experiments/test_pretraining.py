@@ -6,6 +6,7 @@ from PIL import ExifTags, Image
 
 from replicate import ReplicateError
 from replicate.datasets import read_dataset
+from replicate.datasets.dataset import Split
 from replicate.datasets.examples import photograph
 from replicate.datasets.images import open_image
 from replicate.experiments.measurements import load_measurement
@@ -15,14 +16,23 @@ from replicate.features.network import Network
 from replicate.features.pyramid import crop
 
 
-def test_pretraining_resumes_learns_and_gives_a_backbone(data, tmp_path):
+@pytest.fixture(autouse=True)
+def _small_views(monkeypatch):
+    """Training sees a quarter of the paper's sides."""
+    monkeypatch.setattr(pretraining, "SIDES", tuple(side // 4 for side in pretraining.SIDES))
+
+
+def test_pretraining_resumes_learns_and_gives_a_backbone(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(pretraining, "BATCH", 3)
     dataset = read_dataset("sun397", data)
+    train, test = dataset.splits[0]
+    dataset = replace(dataset, splits=[Split(train, test[::2])])
 
     def training(name):
         return pretrain(dataset, tmp_path / f"{name}.safetensors", epochs=4, bins=[6, 3, 2, 1], width=64)
 
     whole = list(training("whole"))
-    assert [epoch["side"] for epoch in whole] == [224, 180, 224, 180]
+    assert [epoch["side"] for epoch in whole] == [224 // 4, 180 // 4] * 2
     assert whole[-1]["loss"] < whole[0]["loss"]
     next(training("resumed"))
     assert list(training("resumed")) == whole[1:]

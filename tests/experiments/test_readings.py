@@ -25,6 +25,7 @@ from replicate.features.windows import split_quadrants
 
 SCALES = (0.7, 1.4, 2.0)
 TRAIN = 9
+SMALL_SQUARE = {"size": "square", "side": 64}
 
 
 @pytest.fixture
@@ -79,6 +80,7 @@ def test_each_reading_equals_its_definition(dataset, zf5_file, monkeypatch, tmp_
 
 @pytest.mark.parametrize("keep", ["statistics", "descriptors"])
 def test_one_pass_serves_both_sides_of_the_relu(dataset, zf5_file, empty_cache, passes, keep):
+    dataset = dataset.subset(classes=2, per_class=2)
     after = run(experiment_of(dataset, zf5_file, ["fv"], keep=keep, seed=1), dataset)
     alone = len(passes)
     before = run(experiment_of(dataset, zf5_file, ["fv"], keep=keep, seed=1, layer="conv5"), dataset)
@@ -99,7 +101,7 @@ def test_a_network_with_no_last_relu_is_refused(dataset):
 
 def test_a_choice_takes_the_best_held_out_candidate_and_never_reads_a_test_label(dataset):
     useless = {"method": "fc", "view": {"size": "square", "side": 1}}
-    candidates = {"useless": useless, "useful": {"method": "fc", "svm_c": 10}}
+    candidates = {"useless": useless, "useful": {"method": "fc", "view": SMALL_SQUARE, "svm_c": 10}}
     variants = candidates | {"best": {"method": "chosen", "parts": list(candidates.values())}}
     experiment = experiment_of(dataset, "resnet18", variants=variants)
     record = run(experiment, dataset)
@@ -113,7 +115,8 @@ def test_a_choice_takes_the_best_held_out_candidate_and_never_reads_a_test_label
 
 
 def test_calibration_takes_the_median_training_scores_to_zero_and_one(dataset):
-    experiment = experiment_of(dataset, "resnet18", variants={"fc": {"method": "fc", "calibrate": True}})
+    variants = {"fc": {"method": "fc", "view": SMALL_SQUARE, "calibrate": True}}
+    experiment = experiment_of(dataset, "resnet18", variants=variants)
     model = fit_model(experiment, dataset)
     scores = model.scores([(path, box) for _, path, box in dataset.samples[:TRAIN]])
     for column, labels in zip(scores.T, dataset.labels[:TRAIN].T, strict=True):

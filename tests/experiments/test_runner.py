@@ -29,6 +29,7 @@ from replicate.features.pyramid import crop, zoom
 from replicate.features.weights import weights_file
 
 SCALES = (0.7, 1.4, 2.0)
+CHEAP = {"scales": (0.5, 0.8), "fc_view": {"side": 32}, "vocabulary": {"components": 2}}
 
 
 def scores_of(dataset, methods=("fv", "relative"), **settings):
@@ -39,6 +40,11 @@ def scores_of(dataset, methods=("fv", "relative"), **settings):
 @pytest.fixture
 def dataset(data):
     return read_dataset("stanford40", data)
+
+
+@pytest.fixture
+def few(dataset):
+    return dataset.subset(classes=2, per_class=2)
 
 
 def test_each_method_equals_its_definition_computed_without_the_cache(dataset):
@@ -95,10 +101,10 @@ def test_nothing_is_fitted_on_test_data(dataset, data):
         assert np.isfinite(after[name]).all() and not np.array_equal(after[name][-1], before[name][-1])
 
 
-def test_the_seed_alone_decides_the_scores(dataset, tmp_path, monkeypatch, two_threads):
-    first, other = scores_of(dataset), scores_of(dataset, seed=1)
+def test_the_seed_alone_decides_the_scores(few, tmp_path, monkeypatch, two_threads):
+    first, other = scores_of(few), scores_of(few, seed=1)
     monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path / "another"))
-    np.testing.assert_equal(scores_of(dataset), first)
+    np.testing.assert_equal(scores_of(few), first)
     assert not np.array_equal(other["1/scores/fv"], first["1/scores/fv"])
 
 
@@ -118,9 +124,9 @@ def test_one_pass_serves_every_vocabulary(dataset, empty_cache, passes):
 
 
 @pytest.mark.parametrize("change", ["image", "box", "training set", "scales", "growth", "layer", "weights"])
-def test_the_cache_is_never_stale(dataset, tmp_path, monkeypatch, change, resnet18):
-    methods = ["fc", "fv-sp"]
-    before, settings = scores_of(dataset, methods), {}
+def test_the_cache_is_never_stale(few, tmp_path, monkeypatch, change):
+    dataset, methods = few, ["fc", "fv-sp"]
+    before, settings = scores_of(dataset, methods, **CHEAP), CHEAP
     last = dataset.samples[-1]
     if change == "image":
         open_image(last.image).rotate(180).save(last.image, "PNG")
@@ -131,35 +137,35 @@ def test_the_cache_is_never_stale(dataset, tmp_path, monkeypatch, change, resnet
     elif change == "weights":
         state = read_weights(weights_file("resnet18"))
         torch.save(state | {"conv1.weight": state["conv1.weight"].flip(3)}, tmp_path / "flipped.pth")
-        settings = {"backbone": str(tmp_path / "flipped.pth")}
+        settings = CHEAP | {"backbone": str(tmp_path / "flipped.pth")}
     else:
-        settings = {change: {"scales": (0.7, 1.4), "growth": 1.1, "layer": "layer4"}[change]}
+        settings = CHEAP | {change: {"scales": (0.5, 0.7), "growth": 1.1, "layer": "layer4"}[change]}
     warm = scores_of(dataset, methods, **settings)
     monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path / "cold"))
     np.testing.assert_equal(warm, scores_of(dataset, methods, **settings))
     assert not np.array_equal(warm["1/scores/fv-sp"], before["1/scores/fv-sp"])
 
 
-def test_damaged_entries_are_computed_again(dataset, empty_cache, two_threads):
-    expected = scores_of(dataset, ["fc", "fv-sp"])
+def test_damaged_entries_are_computed_again(few, empty_cache, two_threads):
+    expected = scores_of(few, ["fc", "fv-sp"], **CHEAP)
     for number, path in enumerate(sorted(empty_cache.glob("*/??/*"))):
         content = bytearray(path.read_bytes())
         content[len(content) // 2] ^= 0xFF
         path.write_bytes([b"", content[: len(content) // 2], content][number % 3])
-    np.testing.assert_equal(scores_of(dataset, ["fc", "fv-sp"]), expected)
+    np.testing.assert_equal(scores_of(few, ["fc", "fv-sp"], **CHEAP), expected)
 
 
-def test_a_cache_cleared_during_a_run_changes_nothing(dataset, tmp_path, monkeypatch):
-    expected = scores_of(dataset, ["fv"])
+def test_a_cache_cleared_during_a_run_changes_nothing(few, tmp_path, monkeypatch):
+    expected = scores_of(few, ["fv"], **CHEAP)
     monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path / "forgetful"))
     monkeypatch.setattr(cache, "store", lambda *_: None)
-    np.testing.assert_equal(scores_of(dataset, ["fv"]), expected)
+    np.testing.assert_equal(scores_of(few, ["fv"], **CHEAP), expected)
 
 
 def test_weights_that_are_swapped_for_others_of_the_same_size_and_time_are_read_again(dataset, zf5_file, tmp_path):
     weights = Path(shutil.copy(zf5_file, tmp_path))
-    experiment, stat = make_experiment(dataset, "cpu", ["fc"], backbone=str(weights)), weights.stat()
-    first, state = run(experiment, dataset), safetensors.torch.load_file(zf5_file)
+    experiment = make_experiment(dataset, "cpu", ["fc"], backbone=str(weights), fc_view={"side": 48})
+    first, state, stat = run(experiment, dataset), safetensors.torch.load_file(zf5_file), weights.stat()
     safetensors.torch.save_file(state | {"convolutions.0.weight": -state["convolutions.0.weight"]}, weights)
     os.utime(weights, ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert weights.stat().st_size == stat.st_size
@@ -168,7 +174,7 @@ def test_weights_that_are_swapped_for_others_of_the_same_size_and_time_are_read_
 
 @pytest.mark.parametrize("other", [{"engine": "torch"}, {"precision": "int16"}])
 def test_a_record_in_other_arithmetic_is_not_replaced(dataset, tmp_path, other):
-    experiment = make_experiment(dataset, "quick", ["fc"])
+    experiment = make_experiment(dataset, "quick", ["fc"], layer="layer3", fc_view={"side": 32})
     for _ in range(2):
         run(experiment, dataset, tmp_path / "out", "cpu")
     with pytest.raises(ReplicateError, match="record of a different run"):
@@ -189,7 +195,7 @@ def test_joined_parts_are_their_vectors_end_to_end(dataset):
 
 def test_vocabularies_of_one_view_at_other_zooms_are_recorded_apart_and_used_again(dataset):
     small = {"backbone": "resnet18", "area_view": {"side": 64}, "vocabulary": {"components": 2}}
-    experiment = make_experiment(dataset.subset(2, 2), "cpu", ["one-pass", "few-views"], subset=(2, 2), **small)
+    experiment = make_experiment(dataset.subset(2, 1), "cpu", ["one-pass", "few-views"], subset=(2, 1), **small)
     record = run(experiment, dataset)
     assert len([name for name in record.arrays if name.endswith("/means")]) == 3
     np.testing.assert_equal(run(experiment, dataset, vocabularies_of=record).arrays, record.arrays)

@@ -99,16 +99,16 @@ def test_a_wrong_setting_is_named(dataset, text, words):
 
 
 def test_views_and_pca_equal_their_definitions(dataset):
-    settings = ["fc_view.region=image", "fc_view.side=96", "fisher_view.growth=1", "fisher_view.size=area"]
-    settings += ["fisher_view.side=100", "vocabulary.pca=8", "vocabulary.components=2", "scales=1,1.5"]
+    settings = ["fc_view.region=image", "fc_view.side=48", "fisher_view.growth=1", "fisher_view.size=area"]
+    settings += ["fisher_view.side=50", "vocabulary.pca=8", "vocabulary.components=2", "scales=1,1.5"]
     arrays = replicate.run(dataset, ["fc", "fv"], **SMALL, **parse_settings(settings)).arrays
     fitted = {name.removeprefix("1/mixtures/2-100-1000-0-pca8/"): array for name, array in arrays.items()}
     mixture, network = Mixture(*map(fitted.get, Mixture._fields)), Network("resnet18", "layer3", "cpu")
     vectors = {"fc": [], "fv": []}
     for _, path, box in dataset.samples:
-        vectors["fc"].append(network.pooled([resize(crop(open_image(path)), 96, 96)], 6)[0].numpy())
+        vectors["fc"].append(network.pooled([resize(crop(open_image(path)), 48, 48)], 6)[0].numpy())
         pixels = crop(open_image(path), box, growth=1)
-        factor = 100 / np.sqrt(np.prod(box.size))
+        factor = 50 / np.sqrt(np.prod(box.size))
         x = np.concatenate([level.flatten(0, 1) for level in network.descriptors(pixels, [factor, 1.5 * factor])])
         vectors["fv"].append(fisher_vector((x - fitted["pca/mean"]) @ fitted["pca/axes"].T, *mixture))
     assert len(vectors["fv"][0]) == 2 * 2 * 8

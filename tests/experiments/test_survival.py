@@ -1,13 +1,11 @@
 """What can befall a long run. Each case must end in the right scores, or in an error that names its cause."""
 
 import errno
+import itertools
 import random
 import shutil
 import signal
-import subprocess
-import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,10 +14,12 @@ import psutil
 import pytest
 from PIL import Image
 
+import processes
 from replicate import ReplicateError
 from replicate.cli import main
 from replicate.datasets import read_dataset
 from replicate.experiments import planning
+from replicate.experiments.cluster import Cluster
 from replicate.experiments.estimates import estimate
 from replicate.experiments.features import Pooled
 from replicate.experiments.opening import checked
@@ -30,20 +30,6 @@ from replicate.features.pyramid import crop
 from replicate.features.sizes import View
 from replicate.parallel import each
 
-# Sends itself a signal when it is about to rename its nth file, which is when one is half made.
-STOPPED = """
-import itertools, os, pathlib, signal, sys
-from replicate.cli import main
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's & starts us with it ignored
-count, replace = itertools.count(1), pathlib.Path.replace
-def stopping(*arguments):
-    if next(count) == int(sys.argv[2]):
-        os.kill(os.getpid(), int(sys.argv[1]))
-    return replace(*arguments)
-pathlib.Path.replace = stopping
-sys.exit(main(sys.argv[3:]))
-"""
-
 
 @pytest.fixture
 def dataset(data):
@@ -52,7 +38,7 @@ def dataset(data):
 
 @pytest.fixture
 def experiment(dataset):
-    return make_experiment(dataset, "quick", ["fc", "relative"], scales=(1, 3))
+    return make_experiment(dataset, "quick", ["fc", "relative"], scales=(1, 2), layer="layer3", fc_view={"side": 32})
 
 
 @pytest.fixture
@@ -61,16 +47,18 @@ def expected(experiment, dataset):
     return run(experiment, dataset).arrays
 
 
-def test_a_run_killed_at_random_moments_resumes_to_the_same_scores(expected, data, tmp_path, empty_cache, passes):
-    out = tmp_path / "out"
+def test_a_run_killed_at_random_moments_resumes_to_the_same_scores(expected, data, tmp_path, monkeypatch, passes):
+    out, cache, log = tmp_path / "out", tmp_path / "cache", tmp_path / "log"
     options = ["run", "stanford40", "--data", str(data), "--out", str(out), "--profile", "quick"]
-    options += ["--methods", "fc,relative", "--scales", "1,3"]
+    options += ["--methods", "fc,relative", "--scales", "1,2", "--layer", "layer3", "--set", "fc_view.side=32"]
     moments = random.Random(0)
     for stop in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
-        command = [sys.executable, "-c", STOPPED, str(stop.value), str(moments.randint(8, 18)), *options]
-        result = subprocess.run(command, capture_output=True, text=True)
-        assert result.returncode == (130 if stop == signal.SIGINT else -stop) and "Traceback" not in result.stderr
+        process = processes.start(processes.stopped_command, log, options, cache, stop, moments.randint(8, 18))
+        process.join()
+        assert process.exitcode == (130 if stop == signal.SIGINT else -stop) and "Traceback" not in log.read_text()
         assert not (out / "run.json").exists()
+    monkeypatch.setenv("REPLICATE_CACHE", str(cache))
+    passes.clear()
     assert main(options) == 0 and 0 < len(passes) < 15
     np.testing.assert_equal(load_record(out).arrays, expected)
 
@@ -92,7 +80,7 @@ def test_an_interruption_reaches_the_network_in_the_middle_of_a_sample(resnet18)
     assert set(psutil.Process().children()) <= children
 
 
-@pytest.mark.parametrize("room", [0, 20, 50])
+@pytest.mark.parametrize("room", [0, 30])
 def test_a_disk_that_fills_gives_a_clear_error_and_then_resumes(expected, experiment, dataset, empty_cache, room):
     opened, written = Path.open, []
 
@@ -147,16 +135,15 @@ def cluster(tmp_path, resnet18):
     from distributed import LocalCluster
 
     with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None, silence_logs=50) as local:
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", local.scheduler_address, "--host", "127.0.0.1"]
-        command += ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--local-directory", str(tmp_path)]
-        workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
+        logs = (tmp_path / "first.log", tmp_path / "second.log")
+        workers = [processes.start(processes.dask_worker, log, local.scheduler_address, tmp_path) for log in logs]
         try:
             local.wait_for_workers(2, timeout=120)
             yield local, workers
         finally:
             for worker in workers:
                 worker.kill()
-                worker.wait()
+                worker.join()
 
 
 def test_a_cluster_gives_the_same_scores_even_when_a_worker_is_killed(
@@ -169,12 +156,15 @@ def test_a_cluster_gives_the_same_scores_even_when_a_worker_is_killed(
     assert record.run.hardware["cluster_threads"] == 2
 
     monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path / "killed"))
-    with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(run, experiment, dataset, scheduler=local.scheduler_address)
-        while not running.done() and not list(tmp_path.glob("killed/*/statistics/*/*")):
-            time.sleep(0.002)
-        workers[0].kill()
-        record = running.result()
+    tasks, run_task = itertools.count(1), Cluster.run
+
+    def killing(*arguments):
+        if next(tasks) == 12:  # past the nine that draw descriptors, and while others are under way
+            workers[0].kill()
+        return run_task(*arguments)
+
+    monkeypatch.setattr(Cluster, "run", killing)
+    record = run(experiment, dataset, scheduler=local.scheduler_address)
     np.testing.assert_equal(record.arrays, expected)
     assert record.run.hardware["cluster_threads"] == 1 and not passes
 

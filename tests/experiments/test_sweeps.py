@@ -67,10 +67,10 @@ def test_each_control_equals_its_definition(dataset):
 
 
 def test_sweeps_leave_the_papers_variants_alone_however_few_vectors_are_held(dataset, monkeypatch):
-    methods = ["fv", "fv-sp", "absolute", "relative"]
-    plain = run(make_experiment(dataset, "cpu", methods, **SMALL), dataset).arrays
-    monkeypatch.setattr(gram, "HELD_BYTES", 4 * 8192 * 4)  # four of the nine training samples, in the shortest coding
-    swept = run(make_experiment(dataset, "cpu", methods, sweeps=["zooms", "partitions"], **SMALL), dataset).arrays
+    methods, small = ["fv", "fv-sp", "absolute", "relative"], SMALL | {"vocabulary": {"components": 2}}
+    plain = run(make_experiment(dataset, "cpu", methods, **small), dataset).arrays
+    monkeypatch.setattr(gram, "HELD_BYTES", 4 * 1024 * 4)  # four of the nine training samples, in the shortest coding
+    swept = run(make_experiment(dataset, "cpu", methods, sweeps=["zooms", "partitions"], **small), dataset).arrays
     for name in methods:
         np.testing.assert_allclose(swept[f"1/scores/{name}"], plain[f"1/scores/{name}"], atol=1e-3)
 
@@ -108,7 +108,7 @@ def test_the_papers_scales_thinned_are_the_cpu_profiles(dataset):
 
 def test_the_server_gets_scores_from_a_model_of_all_labelled_persons(more_data, tmp_path):
     voc = read_dataset("voc2012", more_data)
-    experiment = make_experiment(voc, "cpu", ["fc"], backbone="resnet18")
+    experiment = make_experiment(voc, "cpu", ["fc"], backbone="resnet18", fc_view={"side": 32})
     record = run(experiment, voc, tmp_path / "out")
     labels = voc.labels.copy()
     labels[voc.withheld.test] = 1
