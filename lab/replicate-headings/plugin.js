@@ -1,20 +1,17 @@
 // The site calls a heading #which-thresholds, and JupyterLab calls it #Which-thresholds?. The pages link by the first
-// name, so this plugin finds the second whenever a link has opened a page.
+// name, so this plugin finds the heading whenever a link is followed.
 (() => {
   const nameOnSite = (heading) => heading.toLowerCase().replace(/ /g, "-").replace(/[^\p{L}\p{N}_-]/gu, "");
-  const nameInLab = (heading) => heading.replace(/[`*]/g, "").replace(/ /g, "-");
 
-  function markdownOf(model) {
-    if (!model.cells) return model.toString();
-    const prose = [...model.cells].filter((cell) => cell.type === "markdown");
-    return prose.map((cell) => cell.sharedModel.getSource()).join("\n");
-  }
-
+  // JupyterLab does not say when it has drawn all of a page, so this looks for up to ten seconds.
   async function goToHeading(page, fragment) {
     await page.revealed;
-    const headings = [...markdownOf(page.context.model).matchAll(/^#+ +(.*\S)/gm)].map((match) => match[1]);
-    const heading = headings.find((text) => `#${nameOnSite(text)}` === fragment);
-    if (heading) page.setFragment(`#${nameInLab(heading)}`);
+    for (let attempt = 0; attempt < 100; attempt++) {
+      await new Promise((resume) => setTimeout(resume, 100));
+      const headings = [...page.node.querySelectorAll("h1, h2, h3, h4")];
+      const heading = headings.find((each) => `#${nameOnSite(each.textContent)}` === fragment);
+      if (heading) return heading.scrollIntoView();
+    }
   }
 
   const plugin = {
@@ -26,6 +23,12 @@
         await result;
         const page = [...app.shell.widgets("main")].find((each) => each.context?.path === args.path && each.isVisible);
         if (page) await goToHeading(page, args.id);
+      });
+      // A link within a page runs no command.
+      document.addEventListener("click", (event) => {
+        const fragment = event.target.closest(".jp-RenderedMarkdown a")?.getAttribute("href");
+        const page = [...app.shell.widgets("main")].find((each) => each.node.contains(event.target));
+        if (page?.context && fragment?.startsWith("#")) goToHeading(page, fragment);
       });
     },
   };
