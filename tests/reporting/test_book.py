@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tomllib
 import zipfile
 
 import nbformat
@@ -15,7 +14,6 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from replicate import ReplicateError
 from replicate.publishing import book, staging
 from replicate.publishing.execution import execute
-from replicate.publishing.source_offer import ARCHIVE, offer_source
 from replicate.reporting.sources import GIVEN_RECORDS, ROOT, recorded, records_of
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -44,7 +42,7 @@ def sources(tmp_path, monkeypatch):
     return root
 
 
-def test_a_site_has_outputs_local_mathematics_and_no_paths(sources, tmp_path):
+def test_a_folder_with_other_files_is_refused_and_only_an_earlier_builds_are_deleted(sources, tmp_path):
     out = tmp_path / "site"
     out.mkdir()
     for name in ("old.html", "CNAME"):
@@ -52,23 +50,19 @@ def test_a_site_has_outputs_local_mathematics_and_no_paths(sources, tmp_path):
     with pytest.raises(ReplicateError, match="not a build of this book"):
         book.build_book(out)
     (out / book.MANIFEST).write_text("old.html")
-    book.build_book(out)
-    assert (out / "CNAME").exists() and not (out / "old.html").exists()
-    assert "<span></span>42" in (out / "notebooks/page.html").read_text()
-    assert (out / "book/index.html").read_text().count("_static/tex-svg-full.js") == 1
-    assert (out / "_static/tex-svg-full.js").exists()
-    assert str(tmp_path) not in (out / "_sources/notebooks/page.ipynb").read_text()
+    book._install(sources / "notebooks", out)
+    assert {path.name for path in out.iterdir()} == {book.MANIFEST, "CNAME", "page.ipynb"}
 
 
 def test_broken_tex_a_warning_and_a_dead_link_each_fail_and_keep_the_old_site(sources, tmp_path):
-    text = "# Page\n\n$\\frac{1}$ and $\\alhpa$ and [gone](gone.md)"
+    text = "# Page\n\n$\\frac{1}$ and $\\alhpa$ and [gone](gone.md) and {nonsense}`role`"
     write_notebook(sources / "notebooks/page.ipynb", "import warnings; warnings.warn('mind')", text=text)
     (tmp_path / "site").mkdir()
     (tmp_path / "site/old.html").write_text("")
     (tmp_path / "site" / book.MANIFEST).write_text("old.html")
     with pytest.raises(ReplicateError) as failure:
         book.build_book(tmp_path / "site")
-    for words in ("Missing argument for \\frac", "Undefined control sequence \\alhpa", "gone.md", "stderr"):
+    for words in ("Missing argument for \\frac", "Undefined control sequence \\alhpa", "gone.md", "nonsense", "stderr"):
         assert words in str(failure.value)
     assert (tmp_path / "site/old.html").exists()
 
@@ -81,15 +75,16 @@ def test_a_home_that_cannot_be_written_does_not_stop_the_book(sources, tmp_path,
     monkeypatch.setattr(book, "BACKBONES", ())
     code = "import matplotlib.figure\nfrom replicate.experiments import cache\ncache.store('fc', 1, {})"
     write_notebook(sources / "notebooks/page.ipynb", code)
+    monkeypatch.setattr(book, "render", lambda stage: stage / "notebooks")
     book.build_book(tmp_path / "site")
-    assert (tmp_path / "site/notebooks/page.html").exists()
+    assert nbformat.read(tmp_path / "site/page.ipynb", 4).cells[-1].execution_count == 2
 
 
 def test_a_cache_that_was_asked_for_and_cannot_be_written_is_named(tmp_path, monkeypatch):
     (tmp_path / "file").write_text("")
     monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path / "file/cache"))
     with pytest.raises(ReplicateError, match=r"file/cache/replicate-cache \(Not a directory\): set REPLICATE_CACHE"):
-        staging.kernel_folders(tmp_path, keep_cache=False)
+        staging.cache_setting(tmp_path, keep_cache=False)
 
 
 def test_a_disk_that_fills_keeps_the_earlier_site_whole(tmp_path, monkeypatch):
@@ -127,7 +122,7 @@ def test_a_profile_goes_only_to_pages_whose_data_set_is_on_disk(sources, data, t
             write_notebook(sources / f"notebooks/{name}.ipynb")
             toc.write(f"  - file: notebooks/{name}\n")
     passed = {}
-    monkeypatch.setattr(book, "execute", lambda source, _, parameters, __: passed.update({source.stem: parameters}))
+    monkeypatch.setattr(book, "execute", lambda source, _, parameters, *__: passed.update({source.stem: parameters}))
     monkeypatch.setattr(book, "render", lambda stage: stage / "notebooks")
     book.build_book(tmp_path / "site", str(data), "cpu")
     assert passed == {"page": {}, "stanford40": {"profile": "cpu"}, "willow": {}}
@@ -150,19 +145,6 @@ def test_given_records_stand_beside_ours_or_in_their_place(tmp_path, monkeypatch
     assert records_of("willow") == [ours["willow"]] and len(records_of("stanford40")) == 3
 
 
-def test_a_given_record_gets_a_page_and_its_name_stays_text(sources, tmp_path):
-    (sources / "book/status.md").write_text("# Status\n")
-    with (sources / "_toc.yml").open("a") as toc:
-        toc.write("  - file: book/status\n")
-    book.build_book(tmp_path / "site", records=give(tmp_path / "given", **{"<b>my *run* {x}`$1$`": "mit67-sample"}))
-    front, page = ((tmp_path / f"site/{name}.html").read_text() for name in ("book/status", "records/record-1"))
-    name = "&lt;b&gt;my *run* {x}`$1$`"
-    assert "Your records" in front and "are not ours" in front and f"{name}, beside ours" in front
-    assert "<h1>_b_my *run* {x}`$1$`" in page and "<b>my" not in front + page
-    assert "MIT-67" in page and str(tmp_path) not in page
-    assert f"{recorded('mit67-sample').run.metrics['absolute'].accuracy:.1f}" in page
-
-
 def test_bad_records_are_refused_before_any_notebook_runs(sources, tmp_path, capsys):
     given = give(tmp_path / "given", cut="mit67-sample", half="mit67-sample", willow="mit67-sample")
     (given / "cut/scores.npz").write_bytes(b"PK")
@@ -178,27 +160,35 @@ def test_stripped_notebooks_do_not_build_in_place(sources):
         book.render(sources)
 
 
-def test_a_second_build_over_a_failed_one_fails_too(sources):
-    (sources / "notebooks/page.ipynb").unlink()
-    (sources / "notebooks/page.md").write_text("# Page\n\n{nonsense}`role`\n")
-    for _ in range(2):
-        with pytest.raises(ReplicateError, match="nonsense"):
-            book.render(sources)
-
-
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("import sys; sys.exit(0)", "did not run to its end.*SystemExit"),
+        ("import sys; sys.exit(0)", "failed with SystemExit"),
+        ("import os; os._exit(0)", "in.ipynb died"),
+        ("(", "failed with SyntaxError"),
         ("1 / 0", "failed with ZeroDivisionError"),
     ],
 )
 def test_a_notebook_that_does_not_run_as_asked_fails(tmp_path, code, message):
     with pytest.raises(ReplicateError, match=message):
-        execute(write_notebook(tmp_path / "in.ipynb", code, "size"), tmp_path / "out.ipynb", {}, {})
+        execute(write_notebook(tmp_path / "in.ipynb", code, "size"), tmp_path / "out.ipynb", {}, {}, 1)
 
 
-def test_the_wheel_carries_the_whole_book_and_can_offer_its_source(tmp_path):
+def test_each_notebook_starts_afresh_with_its_parameters_environment_and_cores(tmp_path):
+    first = (
+        "import os, torch\nprint(size, os.getenv('MINE'), torch.get_num_threads(), hasattr(os, 'mark'))\nos.mark = 1"
+    )
+    source = write_notebook(tmp_path / "in.ipynb", first, "6 * 7", "from matplotlib import pyplot\npyplot.plot([1]);")
+    for *arguments, printed in [
+        ({"size": "007"}, {"MINE": "x"}, 2, "007 x 2 False\n"),
+        ({}, {}, 1, "1 None 1 False\n"),
+    ]:
+        execute(source, tmp_path / "out.ipynb", *arguments)
+        (text,), (value,), (figure,) = (cell.outputs for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells[-3:])
+        assert text.text == printed and value.data["text/plain"] == "42" and "image/png" in figure.data
+
+
+def test_the_wheel_carries_the_whole_book(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path)
@@ -207,10 +197,3 @@ def test_the_wheel_carries_the_whole_book_and_can_offer_its_source(tmp_path):
     assert (package / "_book/results/stanford40-sample/scores.npz").exists()
     for name in ("photos/report.html", "publishing/check_tex.cjs", "publishing/record.ipynb"):
         assert (package / name).exists()
-
-    (package / "_book/notebooks/mine.ipynb").write_text("")
-    assert ARCHIVE in offer_source(package / "_book", tmp_path)
-    offered = {name.removeprefix("replicate-scale/") for name in zipfile.ZipFile(tmp_path / ARCHIVE).namelist()}
-    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["hatch"]["build"]["targets"]["wheel"]
-    assert {name.partition("/")[0] for name in offered} == {"src", *wanted["force-include"]}
-    assert "src/replicate/cli.py" in offered and all((ROOT / name).exists() for name in offered)

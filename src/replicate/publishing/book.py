@@ -23,7 +23,7 @@ from replicate.parallel import threads
 from replicate.publishing.contents import notebooks_in
 from replicate.publishing.execution import execute
 from replicate.publishing.source_offer import offer_source
-from replicate.publishing.staging import kernel_folders, staging
+from replicate.publishing.staging import cache_setting, staging
 from replicate.reporting.scope import machine
 from replicate.reporting.sources import GIVEN_RECORDS, ROOT, check_given, our_runs, records_in
 from replicate.storage import check_writable, raise_if_disk_full, replacing, user_path, writing_to
@@ -70,7 +70,7 @@ def build_book(
 
     with staging() as stage:
         # The folders go by the environment, so that no page shows a path.
-        environment = kernel_folders(stage, keep_cache=profile != "quick") | {
+        environment = cache_setting(stage, keep_cache=profile != "quick") | {
             "REPLICATE_DATA": str(root.resolve()) if root else "",
             GIVEN_RECORDS: str(user_path(records).absolute()) if records else "",
         }
@@ -128,12 +128,12 @@ def _execute_all(pages: Pages, stage: Path, environment: dict[str, str], alone: 
     def timed(path: Path) -> float:
         print(f"Executing {path.stem}", flush=True)
         start = time.perf_counter()
-        share = {} if path.stem in alone or len(notebooks) == 1 else {"OMP_NUM_THREADS": str(threads() // at_once)}
         source, parameters = pages[path]
-        execute(source, stage / path, parameters, environment | share)
+        cores = threads() if path.stem in alone else threads() // at_once
+        execute(source, stage / path, parameters, environment, cores)
         return time.perf_counter() - start
 
-    at_once = min(threads(), MOST_AT_ONCE)
+    at_once = min(threads(), MOST_AT_ONCE, len(notebooks))
     small = [path for path in notebooks if path.stem not in alone]
     pool = ThreadPoolExecutor(at_once)
     try:

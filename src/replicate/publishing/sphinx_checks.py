@@ -5,22 +5,21 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import nbformat
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.errors import ExtensionError
 from sphinx.util import logging
 
-from replicate.publishing.execution import unfinished
 from replicate.publishing.sphinx_scripts import MATHJAX
 
 logger = logging.getLogger(__name__)
 
 
 def _require_outputs(app: Sphinx, page: str, source: list[str]) -> None:
-    if str(app.env.doc2path(page)).endswith(".ipynb") and (problem := unfinished(nbformat.reads(source[0], 4))):
-        raise ExtensionError(f"{page}: {problem}. Build with `replicate book`, which executes the notebooks")
+    cells = json.loads(source[0])["cells"] if str(app.env.doc2path(page)).endswith(".ipynb") else []
+    if any(cell["cell_type"] == "code" and cell["execution_count"] is None for cell in cells):
+        raise ExtensionError(f"{page} has not been executed. Build with `replicate book`, which executes the notebooks")
 
 
 def _check_mathematics(app: Sphinx, env: BuildEnvironment) -> None:

@@ -23,25 +23,13 @@ def staging() -> Iterator[Path]:
             raise
 
 
-def kernel_folders(stage: Path, keep_cache: bool) -> dict[str, str]:
-    """Environment variables that give the notebooks' kernels folders that they can write.
-
-    A default cache that cannot be written gives way to a temporary one, unless `keep_cache` says that the work is long.
-    """
-    # matplotlib warns while it lists the fonts or looks for a folder, and a warning in a kernel would fail the build.
-    import matplotlib.font_manager
-
-    scratch = stage / ".scratch"
-    folders = {
-        "MPLCONFIGDIR": matplotlib.get_cachedir(),
-        "IPYTHONDIR": str(scratch / "ipython"),
-        "JUPYTER_RUNTIME_DIR": str(scratch / "jupyter"),
-    }
+def cache_setting(stage: Path, keep_cache: bool) -> dict[str, str]:
+    """An environment variable for a temporary cache, if the default one cannot be written and need not be kept."""
     try:
         check_writable(cache_root())
     except WriteError as error:
         if keep_cache or os.environ.get("REPLICATE_CACHE"):
             raise
         print(f"Using a temporary cache, since {error.path} cannot be written ({error.reason})", flush=True)
-        folders["REPLICATE_CACHE"] = str(scratch / "cache")
-    return folders
+        return {"REPLICATE_CACHE": str(stage / ".cache")}
+    return {}
