@@ -3,35 +3,25 @@
 import os
 import re
 import subprocess
-import zipfile
-from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from replicate.experiments.provenance import DISTRIBUTION
 
 ARCHIVE = f"{DISTRIBUTION}.zip"
-INSTALLED_BOOK = "replicate/_book/"
 
 
 def offer_source(root: Path, folder: Path) -> str:
     """A paragraph of Markdown for a page in `folder`, where the archive is written if the paragraph links to it."""
     commit = _commit(root)
-    if commit and (address := repository_address(root)):
-        return f"The code is in the repository at <{address}>. This site was built from commit `{commit}`."
-    if commit:
-        # The commit and not the folder, whose notebooks may hold outputs, and paths in them.
-        _git(root, "archive", "--format=zip", f"--prefix={DISTRIBUTION}/", f"--output={folder / ARCHIVE}", "HEAD")
-        holds = f"the project's files at commit `{commit}`"
-    elif files := _installed_files(root):
-        with zipfile.ZipFile(folder / ARCHIVE, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-            for name, path in files.items():
-                archive.write(path, f"{DISTRIBUTION}/{name}")
-        holds = "the library, the notebooks and the records that built this site, without the tests"
-    else:  # nothing tells the project's files from those that its user has put among them
+    if not commit:  # nothing tells the project's files from those that its user has put among them
         return "This site was built from a copy of the code that names no repository. Ask its publisher for that copy."
+    if address := repository_address(root):
+        return f"The code is in the repository at <{address}>. This site was built from commit `{commit}`."
+    # The commit and not the folder, whose notebooks may hold outputs, and paths in them.
+    _git(root, "archive", "--format=zip", f"--prefix={DISTRIBUTION}/", f"--output={folder / ARCHIVE}", "HEAD")
     megabytes = (folder / ARCHIVE).stat().st_size / 1e6
-    return f"[Download the source]({ARCHIVE}), a ZIP archive of {megabytes:.1f} MB. It holds {holds}."
+    return f"[Download the source]({ARCHIVE}) at commit `{commit}`, a ZIP archive of {megabytes:.1f} MB."
 
 
 def repository_address(root: Path) -> str | None:
@@ -61,20 +51,3 @@ def _commit(root: Path) -> str | None:
         return _git(root, "rev-parse", "--short=12", "HEAD")
     except (OSError, subprocess.CalledProcessError):
         return None
-
-
-def _installed_files(root: Path) -> dict[str, Path]:
-    """What the wheel installed around `root`, by each file's place in a checkout."""
-    if not f"{root.as_posix()}/".endswith(INSTALLED_BOOK):
-        return {}
-    packages = root.parents[1]
-    names = [
-        file.as_posix()
-        for installed in metadata.distributions(name=DISTRIBUTION, path=[str(packages)])
-        for file in installed.files or []
-        if file.parts[0] == "replicate" and file.suffix != ".pyc"
-    ]
-    return {
-        name.removeprefix(INSTALLED_BOOK) if name.startswith(INSTALLED_BOOK) else f"src/{name}": packages / name
-        for name in names
-    }
