@@ -33,13 +33,18 @@ document.addEventListener("DOMContentLoaded", () => {
   }
 
   // In the form of Sphinx's results, which it shows from the last to the first. A paper's own figure or table leads,
-  // and then the heading with the fewest other words.
-  function headingsWith(terms) {
+  // then a heading with the query as it was typed ("mAP" and not "map"), and then that with the fewest other words.
+  function headingsWith(terms, query) {
     const { alltitles, docnames, filenames, titles } = Search._index;
     return Object.entries(alltitles)
       .map(([heading, places]) => ({ heading, places, held: termsOf(heading) }))
       .filter(({ held }) => terms.every((term) => held.includes(term)))
-      .sort((one, other) => isNumbered(one.heading) - isNumbered(other.heading) || other.held.length - one.held.length)
+      .sort(
+        (one, other) =>
+          isNumbered(one.heading) - isNumbered(other.heading) ||
+          one.heading.includes(query) - other.heading.includes(query) ||
+          other.held.length - one.held.length,
+      )
       .flatMap(({ heading, places }) =>
         places.map(([page, anchor]) => {
           const title = heading === titles[page] ? heading : `${titles[page]} > ${heading}`;
@@ -51,7 +56,7 @@ document.addEventListener("DOMContentLoaded", () => {
   const searchText = Search._performSearch;
   Search._performSearch = (query, ...parsed) => {
     const terms = termsOf(query);
-    const headings = terms.length ? headingsWith(terms) : [];
+    const headings = terms.length ? headingsWith(terms, query.trim()) : [];
     if (headings.length && isNumbered(query)) return headings;
     const isNew = ([page, , anchor]) => !headings.some((found) => found[0] === page && found[2] === anchor);
     return [...searchText(query, ...parsed).filter(isNew), ...headings];
