@@ -1,7 +1,7 @@
 # `replicate book` executes the notebooks into a fresh copy of the sources, and builds that.
 title: Scale in deep image features
 author: the replicate-scale contributors
-copyright: "2026"
+copyright: "2027"
 only_build_toc_files: true
 bibtex_bibfiles: [book/references.bib]
 

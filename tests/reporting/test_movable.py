@@ -12,7 +12,7 @@ AWKWARD = '</script><b> "quoted"\n\n*starred*'
 
 @pytest.fixture
 def outputs(monkeypatch):
-    """The figure's bundle, its caption and its text alternative."""
+    """The figure's bundle, its caption and its numbers."""
     shown = []
     monkeypatch.setattr(movable, "display", lambda bundle, raw: shown.append(bundle))
     monkeypatch.setattr(display, "display", lambda text: shown.append(text.data))
@@ -34,8 +34,8 @@ def test_jupyterlab_and_the_site_get_the_same_states_and_no_library(outputs):
 
 def test_text_stays_text_in_the_figure_and_its_alternative(outputs):
     bundle, caption, folded = outputs
-    assert bundle["text/html"].count("</script>") == 1 and "<b>" not in bundle["text/html"] + folded
-    assert caption == "*A bar.*" and "<td>1.0</td>" in folded and "\n" not in folded
+    assert bundle["text/html"].count("</script>") == 1 and "<b>" not in bundle["text/html"] and r"\<b\>" in folded
+    assert caption == "*A bar.*" and r"\*starred\* | 1.0 |" in folded
 
 
 def test_a_slider_shows_one_state_and_leaves_later_traces_alone():

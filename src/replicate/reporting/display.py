@@ -88,7 +88,7 @@ def say(text: str) -> None:
 
 def answer(text: str) -> None:
     """An exercise's answer in Markdown, folded. JupyterLab opens a cell's own fold of its output whenever it runs."""
-    say(f"<details><summary>Show the answer</summary>\n\n{text}\n\n</details>")
+    fold("Show the answer", text)
 
 
 def fold(summary: str, content: str | pd.DataFrame) -> None:

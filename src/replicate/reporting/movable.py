@@ -9,8 +9,7 @@ import plotly.graph_objects as go
 from IPython.display import display
 from plotly.basedatatypes import BaseTraceType
 
-from replicate.reporting.display import markdown, say
-from replicate.reporting.tables import printed
+from replicate.reporting.display import fold, markdown, say
 
 PLOTLY_TYPE = "application/vnd.plotly.v1+json"  # JupyterLab draws this, and the site the HTML beside it
 CONFIG = {"displayModeBar": False}
@@ -56,7 +55,7 @@ def slider_figure(states: Mapping[str, Sequence[BaseTraceType]], name: str, star
 
 
 def show_movable(figure: go.Figure, caption: str, alt: str, numbers: pd.DataFrame) -> None:
-    """A plotly figure with sliders or buttons, its caption, and its text alternative folded beneath.
+    """A plotly figure with sliders or buttons, its caption, and its numbers folded beneath.
 
     `alt` says what moving it shows, and `numbers` holds its states. What the figure's layout sets overrides `STYLE`.
     """
@@ -71,18 +70,4 @@ def show_movable(figure: go.Figure, caption: str, alt: str, numbers: pd.DataFram
     page = PAGE.format(alt=html.escape(alt), height=styled.layout.height, figure=script_safe)
     display({PLOTLY_TYPE: content, "text/html": page, "text/plain": alt}, raw=True)
     say(f"*{markdown(caption)}*")
-    say(_folded(alt, numbers))
-
-
-def _folded(alt: str, numbers: pd.DataFrame) -> str:
-    columns = {
-        title: [" ".join(pair) for pair in zip(cells, intervals, strict=True)] if intervals else cells
-        for title, cells, intervals, _ in printed(numbers)
-    }
-    table = pd.DataFrame(columns).to_html(index=False, border=0, classes="table", justify="left")
-    block = (
-        '<details style="margin-bottom: 1em"><summary>This figure in words and numbers</summary>'
-        f"<p>{html.escape(alt)}</p>"
-        f'<div style="overflow-x: auto">{table}</div></details>'
-    )
-    return " ".join(block.split())  # a blank line would end the HTML, and Markdown would read the rest
+    fold("This figure's numbers", numbers)
