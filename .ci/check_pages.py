@@ -18,13 +18,14 @@ from bs4 import BeautifulSoup
 from playwright.sync_api import BrowserContext, Locator, Page, sync_playwright
 
 PHONE, LAPTOP = 390, 1280
-SEARCHES = ("Figure 4", "Table 6", "confusion matrix")
+SEARCHES = ("Figure 4", "Table 6", "confusion matrix", "mAP", "BibTeX")
 IN_PAGE = Path(__file__).with_name("page_faults.js").read_text("utf-8")
 # The theme's sidebars slide when the width changes, and the tables are fitted a frame behind them.
 SETTLE = """async () => {
   const slides = () => document.getAnimations().some((animation) => animation instanceof CSSTransition);
   for (let calm = 0; calm < 4; calm = slides() ? 0 : calm + 1) await new Promise(requestAnimationFrame);
 }"""
+FOLDS = "(open) => document.querySelectorAll('article details').forEach((fold) => (fold.open = open))"
 DRAWING = """(figure) => [...figure.querySelectorAll(".cartesianlayer, .shapelayer, .annotation")]
   .map((layer) => layer.innerHTML).join()"""
 HEADING = "(document.querySelector(':target') ?? document.querySelector('article')).querySelector('h1, h2, h3, h4')"
@@ -44,13 +45,10 @@ def faults_of(page: Page, path: Path) -> tuple[list[str], Size]:
     page.on("requestfailed", lambda request: faults.append(f"cannot load {request.url}"))
     # The theme declares THEBE_JS_URL twice on every page, to no ill effect.
     page.on("pageerror", lambda error: None if "THEBE_JS_URL" in error.message else faults.append(error.message))
-    page.set_viewport_size({"width": LAPTOP, "height": 800})
+    page.set_viewport_size({"width": PHONE, "height": 800})
     page.goto(path.as_uri())
     page.evaluate("() => window.MathJax?.startup?.promise?.then(() => true)")
-    page.evaluate(SETTLE)
-    words = page.locator("article.bd-article").inner_text().split()
-    size = Size(len(words), page.evaluate("document.documentElement.scrollHeight"))
-    page.evaluate("() => document.querySelectorAll('article details').forEach((fold) => (fold.open = true))")
+    page.evaluate(FOLDS, True)
     faults += page.evaluate(f"{IN_PAGE}.content()")
     for width in (PHONE, LAPTOP):
         page.set_viewport_size({"width": width, "height": 800})
@@ -60,7 +58,9 @@ def faults_of(page: Page, path: Path) -> tuple[list[str], Size]:
         if not (figure.get_attribute("aria-label") or "").strip():
             faults.append(f"movable figure {number} has no text alternative")
         faults += [f"movable figure {number} {fault}" for fault in movement_faults(figure)]
-    return faults, size
+    page.evaluate(FOLDS, False)
+    words = page.locator("article.bd-article").inner_text().split()
+    return faults, Size(len(words), page.evaluate("document.documentElement.scrollHeight"))
 
 
 def movement_faults(figure: Locator) -> Iterator[str]:
@@ -78,12 +78,19 @@ def movement_faults(figure: Locator) -> Iterator[str]:
     for number, menu in enumerate(menus, 1):
         if not _menu_moves(figure, menu):
             yield f"does not move with menu {number}"
+    if not figure.is_visible():
+        yield "vanishes when it is moved"
 
 
 def _slider_moves(figure: Locator, slider: Locator) -> bool:
-    before, box = figure.evaluate(DRAWING), slider.bounding_box()
-    for x in (box["width"] - 3, 3):  # it may start at either end
-        slider.click(position={"x": x, "y": box["height"] / 2}, force=True)
+    slider.scroll_into_view_if_needed()
+    before, box, mouse = figure.evaluate(DRAWING), slider.bounding_box(), figure.page.mouse
+    middle = box["y"] + box["height"] / 2
+    for end in (box["width"] - 3, 3):  # it may start at either
+        mouse.move(box["x"] + box["width"] / 2, middle)
+        mouse.down()
+        mouse.move(box["x"] + end, middle, steps=2)
+        mouse.up()
         if _changes(figure, before):
             return True
     return False
@@ -134,14 +141,14 @@ def search(page: Page, site: Path, query: str) -> Locator:
 
 
 def search_faults(context: BrowserContext, site: Path) -> Iterator[str]:
-    """The first result of each search must open at a heading that has the words."""
+    """The first result of each search must open at a heading that has the words. "Feature map" is not "mAP"."""
     for query in SEARCHES:
         with context.new_page() as page:
             results, heading = search(page, site, query), ""
             if results.count():
                 page.goto(results.first.evaluate("(link) => link.href"))
                 heading = page.evaluate(f"{HEADING}?.textContent") or ""
-            if not all(re.search(rf"\b{word}s?\b", heading, re.IGNORECASE) for word in query.split()):
+            if not all(re.search(rf"\b((?i:{word[0]})){word[1:]}s?\b", heading) for word in query.split()):
                 yield f"a search for {query!r} leads to {heading.rstrip('#') or 'nothing'!r}"
 
 

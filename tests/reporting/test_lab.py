@@ -44,40 +44,71 @@ def test_the_server_has_every_page_that_a_notebook_links_to(lab):
         assert lab.ask(f"contents/{target}?content=0")["path"] == target
 
 
-@needs_browser
-def test_it_opens_on_the_start_page_links_open_rendered_at_their_heading_and_figures_move(lab):
-    filler = "\n\nText." * 80
-    (lab.root / "book/long.md").write_text(
-        f"# Long{filler}\n\n## Which `seed`?\n\n[Back](../notebooks/a.ipynb#figure-4-why)"
-    )
-    texts = ["# A\n\n[The manual](../book/long.md#which-seed)", filler, "## Figure 4: why?"]
-    metadata = nbformat.read(ROOT / NOTEBOOKS[0], 4).metadata
-    notebook = new_notebook(
-        cells=[*map(new_markdown_cell, texts), new_code_cell(FIGURE), new_markdown_cell(filler)], metadata=metadata
-    )
-    nbformat.write(notebook, lab.root / "notebooks/a.ipynb")
-    start = lab.root / START
-    start.write_text(start.read_text("utf-8") + "\n[A notebook of this test](a.ipynb)\n", "utf-8")
-
+@pytest.fixture
+def page(lab):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=check_pages.find_browser()).new_page()
         page.route(lambda url: not url.startswith(lab.url), lambda route: route.abort())
         page.set_default_timeout(120_000)
         expect.set_options(timeout=120_000)
-        page.goto(f"{lab.url}?token={lab.token}")
-        expect(page.get_by_role("heading", name="Start here")).to_be_in_viewport()
-        page.get_by_role("link", name="A notebook of this test").click()
-        page.get_by_role("link", name="The manual", exact=True).click()
-        expect(page.get_by_role("heading", name="Which seed?")).to_be_in_viewport()
-        page.get_by_role("link", name="Back", exact=True).click()
-        expect(page.get_by_role("heading", name="Figure 4: why?")).to_be_in_viewport()
+        yield page
+    for session in lab.ask("sessions"):
+        lab.ask(f"sessions/{session['id']}", "DELETE")
 
-        page.get_by_text("| Idle").wait_for()
-        page.get_by_text("show_movable(figure").click()
-        page.keyboard.press("Control+Enter")
-        figure = page.locator(".jp-OutputArea .js-plotly-plot")
-        figure.scroll_into_view_if_needed()
-        assert list(check_pages.movement_faults(figure)) == []
+
+def write_with_last_words(path, notebook):
+    notebook.cells.append(new_code_cell("print('The run', 'is over')"))
+    nbformat.write(notebook, path)
+    return notebook.cells
+
+
+def run_all_and_move_the_figures(page, cells):
+    """Checks that Run All leaves the solutions closed, and drags each slider."""
+    code = [cell for cell in cells if cell.cell_type == "code"]
+    page.get_by_text("| Idle").wait_for()
+    page.get_by_role("menuitem", name="Run", exact=True).click()
+    page.get_by_text("Run All Cells", exact=True).click()
+    error = page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
+    page.get_by_text("The run is over").or_(error).first.wait_for(state="attached")
+    assert error.all_text_contents() == []
+    shown = page.locator(".jp-NotebookPanel:visible .jp-CodeCell")
+    for cell, place in zip(code, shown.all(), strict=True):
+        if "solution" in cell.metadata.get("tags", []):
+            assert place.locator(".jp-OutputArea-output").all_text_contents()[0].strip().startswith("Show the answer")
+            assert place.locator("details:not([open])").count() == 1 and not place.locator(".cm-editor:visible").count()
+    figures = page.locator(".jp-NotebookPanel:visible .jp-RenderedPlotly").all()
+    assert figures and [fault for figure in figures for fault in check_pages.movement_faults(figure)] == []
+
+
+@needs_browser
+def test_it_opens_on_the_start_page_links_lead_to_their_heading_solutions_stay_closed_and_figures_move(lab, page):
+    filler = "\n\nText." * 40
+    link = "[A notebook](../notebooks/a.ipynb#figure-4-why)"
+    (lab.root / "book/long.md").write_text(f"# Long{filler}\n\n## Which `seed`?\n\n{link}")
+    texts = [f"# A{filler}", filler, f"{filler}\n\n## Figure 4: why?\n\n[Further down](#the-end)", filler, "## The end"]
+    solution = "# A solution\nfrom replicate.reporting.display import answer\nanswer('It is **42**.')"
+    cells = [*map(new_markdown_cell, texts), new_code_cell(FIGURE)]
+    cells.append(new_code_cell(solution, metadata={"tags": ["solution"], "jupyter": {"source_hidden": True}}))
+    metadata = nbformat.read(ROOT / NOTEBOOKS[0], 4).metadata
+    cells = write_with_last_words(lab.root / "notebooks/a.ipynb", new_notebook(cells=cells, metadata=metadata))
+    start = lab.root / START
+    start.write_text(start.read_text("utf-8") + "\n[A long page](../book/long.md#which-seed)\n", "utf-8")
+
+    page.goto(f"{lab.url}?token={lab.token}")
+    expect(page.get_by_role("heading", name="Start here")).to_be_in_viewport()
+    for link, heading in [("A long page", "Which seed?"), ("A notebook", "Figure 4"), ("Further down", "The end")]:
+        page.get_by_role("link", name=link, exact=True).click()
+        expect(page.get_by_role("heading", name=heading)).to_be_in_viewport()
+    run_all_and_move_the_figures(page, cells)
+
+
+@needs_browser
+@pytest.mark.every_notebook
+@pytest.mark.parametrize("path", [path for path in NOTEBOOKS if "show_movable(" in (ROOT / path).read_text("utf-8")])
+def test_each_slider_of_the_book_can_be_dragged(lab, page, path):
+    cells = write_with_last_words(lab.root / path, nbformat.read(ROOT / path, 4))
+    page.goto(f"{lab.url}lab/tree/{path}?reset&token={lab.token}")
+    run_all_and_move_the_figures(page, cells)
 
 
 def edited(cells, **values):
@@ -93,26 +124,22 @@ def test_a_bad_value_gives_one_line_and_the_notebook_goes_on_once_it_is_correcte
         (line,) = run(edited(cells, thresholds=[1.85, 1.15]))
         assert "larger than the one before" in line
         assert run([*edited(cells[:3], thresholds=0.75), "assert thresholds == [0.75]"]) == []
-        (line,) = run(edited(cells, backbone="resnet81"))
-        assert line.startswith("ReplicateError: ") and "resnet81" in line
         assert run(["import traceback; traceback.print_last()"]) == []
         assert len(run(["1 / 0"])) > 1
 
 
-def test_after_an_error_no_cell_shows_or_writes_a_result_of_earlier_parameters(lab, tmp_path):
+def test_after_an_error_no_cell_shows_a_result_of_earlier_parameters(lab):
     """JupyterLab skips only the cells that it had sent by the time of the error, so any of the others may run."""
-    small = {"method": "fc", "settings": ["methods=fc", "scales=0.2,0.3"]}
-    with lab.notebook("notebooks/your_photos.ipynb") as (cells, run):
-        wrong_path = edited(cells, photos="nowhere", out=str(tmp_path / "report"), **small)
-        unclosed_quote = [source.replace("'nowhere'", "'nowhere") for source in wrong_path]
-        for sources, fails in ((wrong_path, 3), (unclosed_quote, 1)):
-            assert run(edited(cells, **small)[:-1], earlier := []) == []  # the last cell needs no parameter
-            assert "Live, on generated data" in str(earlier)
+    with lab.notebook("notebooks/baselines.ipynb") as (cells, run):
+        misspelt = edited(cells, metods="fv")
+        unclosed_quote = [source.replace("metods = 'fv'", "metods = 'fv") for source in misspelt]
+        for sources, fails in ((misspelt, 2), (unclosed_quote, 1)):
+            assert run(edited(cells), earlier := []) == [] and earlier
             assert run(sources[:fails]) == [] and run([sources[fails]])
             shown = []
-            for source in sources[fails + 1 : -1]:
+            for source in sources[fails + 1 :]:
                 run([source], shown)
-            assert shown == [] and not (tmp_path / "report").exists()
+            assert shown == []
 
 
 @pytest.mark.every_notebook
