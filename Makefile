@@ -23,7 +23,7 @@ test: $(READY_TO_TEST)
 	$(RUN) ruff format --check
 	$(RUN) actionlint .github/workflows/*.yml
 	$(RUN) mypy
-	$(RUN) OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist worksteal
+	$(RUN) OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile
 
 lab: $(READY)
 	$(RUN) JUPYTER_PREFER_ENV_PATH=1 jupyter lab --config=lab/config.json

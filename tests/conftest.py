@@ -12,7 +12,7 @@ from replicate.engine.machine_code import machine_code
 from replicate.features.backbones import load_backbone
 from replicate.features.network import Network
 from replicate.features.zf5 import SppNet
-from replicate.storage import cache_root
+from replicate.storage import cache_root, check_writable
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -24,9 +24,14 @@ pillow_heif.register_heif_opener = pi_heif.register_heif_opener  # imageio calls
 
 
 @pytest.fixture(scope="session", autouse=True)
-def shared_cache(tmp_path_factory):
+def shared_cache(tmp_path_factory, pytestconfig):
+    """A new cache. Only the engine's machine code, whose key is its source, is shared with other runs of pytest."""
     os.environ["REPLICATE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ.pop("REPLICATE_DATA", None)
+    check_writable(cache_root())
+    kernels = pytestconfig.rootpath / ".pytest_cache" / "kernels"
+    kernels.mkdir(parents=True, exist_ok=True)
+    (cache_root() / "kernels").symlink_to(kernels)
 
 
 @pytest.fixture

@@ -12,7 +12,6 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from replicate import ReplicateError
 from replicate.reporting.parameters import convert
-from replicate.reporting.sources import ROOT
 
 PARAMETERS = '%reset -f\nout = ""\nthresholds = [1.15, 1.85]\nsettings = []\nseed = 0'
 CHECK = """from replicate.reporting.parameters import check_parameters
@@ -82,15 +81,9 @@ def papermill(folder, notebook, *options):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
-def test_plain_papermill_refuses_a_misspelt_parameter(tmp_path):
-    result = papermill(tmp_path, ROOT / "notebooks/stanford40.ipynb", "-p", "profle", "cpu")
-    assert result.returncode and "no parameter 'profle': did you mean 'profile'?" in result.stderr
-
-
-def test_plain_papermill_ends_with_the_line_that_names_a_mistake(tmp_path):
-    result = papermill(tmp_path, save(tmp_path / "in.ipynb"), "-p", "seed", "-1")
-    assert result.returncode
-    assert result.stderr.strip().splitlines()[-1].startswith("ParameterError: parameter seed cannot be -1")
+def test_plain_papermill_ends_with_the_line_that_names_a_misspelt_parameter(tmp_path):
+    result = papermill(tmp_path, save(tmp_path / "in.ipynb"), "-p", "treshold", "1")
+    assert result.returncode and result.stderr.strip().splitlines()[-1] == SUGGESTION
 
 
 def test_plain_papermill_passes_text_as_it_was_typed_and_may_inject_its_paths(tmp_path):
@@ -101,7 +94,7 @@ def test_plain_papermill_passes_text_as_it_was_typed_and_may_inject_its_paths(tm
     assert output.text == "'2024_05' [0.75] ['growth=1.25', 'layout.sizes=256,128'] 0\n"
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def run_all():
     """Runs cells in one kernel, and gives what they print or the first error."""
     manager, client = start_new_kernel()

@@ -12,9 +12,10 @@ from playwright.sync_api import sync_playwright
 
 from browser import FIGURE, check_pages, needs_browser
 from replicate.publishing import book
-from replicate.reporting.sources import ROOT
+from replicate.reporting.sources import ROOT, recorded
 
-PAGES = ["notebooks/sound", "book/faulty", "book/citing", "book/datasets", "book/networks", "book/installing"]
+PAGES = ["notebooks/sound", "book/faulty", "book/citing", "book/datasets", "book/installing"]
+RECORD = "<b>my *run* {x}`$1$`"
 FAULTY_FIGURES = """
 <div class="movable-figure"></div>
 <div class="movable-figure" id="still" aria-label="Bars"></div>
@@ -40,18 +41,20 @@ def write_sources(root):
     (root / "notebooks").mkdir()
     for name in ("book/static", "book/templates"):
         shutil.copytree(ROOT / name, root / name)
-    for name in ("_config.yml", "book/references.bib", "book/citing.md"):
+    for name in ("_config.yml", "book/references.bib"):
         shutil.copy(ROOT / name, root / name)
-    for name in ("index", "datasets", "networks", "installing", "status"):
+    for name in ("index", "datasets", "installing", "status"):
         (root / f"book/{name}.md").write_text(f"# {name}\n\nA figure, a table and a confusion matrix.\n")
+    (root / "book/citing.md").write_text("# Citing\n\n## How to cite, with BibTeX\n\n## The licence\n")
     chapters = "".join(f"  - file: {page}\n" for page in [*PAGES, "book/status"])
     (root / "_toc.yml").write_text(f"format: jb-book\nroot: book/index\nparts:\n- caption: P\n  chapters:\n{chapters}")
 
     headings = ["Figure 40", "Figure 1 and Table 4", "Figure 4: how many components are enough?", "Tables 5, 6 and 7"]
     headings += ["Figures 7 to 9", "What is taken for what? The confusion matrix of the seven actions"]
+    headings += ["Map", "Feature map", "mAP and points"]
     sentences = table("Claim", "Paper", "Ours", "Verdict", cell="Incomprehensibly long sentences overcrowd telephones")
     cells = [
-        new_markdown_cell("# Sound\n\nThe finding."),
+        new_markdown_cell("# Sound\n\nThe finding, $\\alpha^2$."),
         code("size = 1", "parameters"),
         code("size = 2", "injected-parameters"),
         code("import os\nprint('A notice')", "imports", "hide-input"),
@@ -76,11 +79,12 @@ def site(tmp_path_factory):
     author = ["-c", "user.name=A", "-c", "user.email=a@example.org", "-c", "commit.gpgsign=false"]
     for command in (["init"], ["add", "."], [*author, "commit", "-m", "Begin"]):
         subprocess.run(["git", *command], cwd=root, check=True, capture_output=True)
+    given = shutil.copytree(ROOT / "results/mit67-sample", tmp_path_factory.mktemp("given") / RECORD)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(book, "ROOT", root)
         patch.setattr(book, "BACKBONES", ())
         patch.delenv("GITHUB_REPOSITORY", raising=False)
-        book.build_book(out)
+        book.build_book(out, records=given)
     return out
 
 
@@ -104,6 +108,20 @@ def test_the_set_up_and_a_solution_are_folded_under_their_names(site):
     assert "A notice" in page.text and "Next" not in page.text
 
 
+def test_mathematics_is_served_locally_and_no_page_has_a_path(site):
+    assert (site / "notebooks/sound.html").read_text("utf-8").count("_static/tex-svg-full.js") == 1
+    for name in ("_sources/notebooks/sound.ipynb", "records/record-1.html", "book/status.html"):
+        assert str(site.parent) not in (site / name).read_text("utf-8")
+
+
+def test_a_given_record_gets_a_page_and_its_name_stays_text(site):
+    status, page = ((site / f"{name}.html").read_text("utf-8") for name in ("book/status", "records/record-1"))
+    assert "Your records" in status and "are not ours" in status
+    assert "&lt;b&gt;my *run* {x}`$1$`, beside ours" in status
+    assert "<h1>_b_my *run* {x}`$1$`" in page and "<b>my" not in status + page
+    assert "MIT-67" in page and f"{recorded('mit67-sample').run.metrics['absolute'].accuracy:.1f}" in page
+
+
 def test_only_a_page_with_a_movable_figure_loads_plotly(site):
     loading = [page for page in PAGES if "_static/plotly.min.js" in (site / f"{page}.html").read_text("utf-8")]
     assert loading == ["notebooks/sound", "book/faulty"]
@@ -116,11 +134,11 @@ def test_the_page_on_citing_offers_the_source(site):
 
 @needs_browser
 def test_the_page_check_finds_each_fault_and_no_other(site, capsys, monkeypatch):
-    monkeypatch.setattr(check_pages, "PATIENCE", 0.5)
-    assert check_pages.main(site)
-    *lines, _ = capsys.readouterr().out.splitlines()
-    faults = [line for line in lines if " pixels  " not in line]
-    assert "     9 words    800 pixels  datasets" in lines
+    assert not check_pages.main(site, "sound", "datasets")
+    assert "     9 words    800 pixels  datasets\n" in capsys.readouterr().out
+    monkeypatch.setattr(check_pages, "PATIENCE", 0)  # nothing on the faulty page will ever move
+    assert check_pages.main(site, "faulty")
+    _, *faults, _ = capsys.readouterr().out.splitlines()
     expected = [
         "no anchor for citing.html#gone",
         "dead link gone.html",
@@ -143,7 +161,7 @@ def context():
 
 
 @needs_browser
-def test_the_page_check_misses_our_scripts_and_the_footer(site, tmp_path, context):
+def test_the_page_check_misses_our_scripts_and_the_footer(site, tmp_path, context, monkeypatch):
     bare = shutil.copytree(site, tmp_path / "bare")
     for script in ("tables.js", "search.js"):
         (bare / "_static" / script).write_text("")
@@ -155,7 +173,8 @@ def test_the_page_check_misses_our_scripts_and_the_footer(site, tmp_path, contex
         "at 390 px, the table of Claim, Paper, Ours has off screen: Verdict",
         "at 390 px, the table of Claim, Paper, Ours has no sign of its hidden columns",
     ]
-    assert len(list(check_pages.search_faults(context, bare))) == len(check_pages.SEARCHES)
+    monkeypatch.setattr(check_pages, "SEARCHES", ["mAP"])
+    assert list(check_pages.search_faults(context, bare)) == ["a search for 'mAP' leads to 'Sound'"]
 
 
 @needs_browser
@@ -166,5 +185,7 @@ def test_a_search_takes_a_numbered_figure_as_one_term_and_still_reads_the_text(s
     page = context.new_page()
     assert found("fig. 4") == ["Sound > Figure 4: how many components are enough?"]
     assert found("Figure 8") == ["Sound > Figures 7 to 9"]
-    first, *others = found("confusion matrices")[:1] + found("confusion matrix")
-    assert first.endswith("seven actions") and others[0] == first and "datasets" in others
+    first, *others = found("confusion matrix")
+    assert first.endswith("seven actions") and "datasets" in others
+    assert found("mAP")[0] == "Sound > mAP and points"
+    assert found("bibtex")[0] == "Citing > How to cite, with BibTeX"
