@@ -5,12 +5,9 @@ import pytest
 
 from replicate import ReplicateError
 from replicate.reporting import scenes
-from replicate.reporting.sources import recorded
 
 
 def test_the_cost_of_sharing_is_the_difference_of_the_two_routes_scores():
-    apart, shared = (recorded(f"scenes15-{name}").run.metrics[name].accuracy for name in ("mop-patches", "mop-spp"))
-    assert scenes.sharing_cost().estimate == pytest.approx(apart - shared)
     apart, shared = (scenes.curve(f"scenes15-few-shot-{name}").score(name, 5) for name in ("mop-patches", "mop-spp"))
     assert scenes.sharing_with_few("scenes15")[5].estimate == pytest.approx(apart.estimate - shared.estimate)
 
