@@ -20,7 +20,7 @@ from replicate.datasets import read_dataset
 from replicate.datasets.images import open_image, preview
 from replicate.photos.copies import PREVIEW_SIDE, Fingerprint, alike, fingerprint
 
-LIMIT = 10_000  # samples that a command takes
+LIMIT = 10_000  # pictures, up to which every pair is compared
 
 
 def fingerprints(pictures: Iterable[Path | Image.Image]) -> list[Fingerprint]:

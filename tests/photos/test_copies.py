@@ -88,10 +88,13 @@ def test_an_edited_copy_is_found_by_its_pixels_whichever_comes_first(edit):
     assert copies_among([copy, *others, CAT]) == [(0, 3)]
 
 
-def test_copies_are_found_across_blocks(monkeypatch):
-    monkeypatch.setattr(likeness, "BLOCK", 4)
-    pictures = [clouds(seed) for seed in range(7)]
-    assert copies_among(pictures + [each.rotate(10) for each in pictures]) == [(at, at + 7) for at in range(7)]
+@pytest.mark.parametrize("piles_a_pose", [40, 4])
+def test_copies_are_found_across_blocks_whether_all_piles_are_searched_or_a_fifth(monkeypatch, piles_a_pose):
+    monkeypatch.setattr(likeness, "BLOCK", 16)
+    monkeypatch.setattr(likeness, "PILE", 2)
+    monkeypatch.setattr(likeness, "PILES_A_POSE", piles_a_pose)
+    pictures = [clouds(seed) for seed in range(20)]
+    assert copies_among(pictures + [each.rotate(10) for each in pictures]) == [(at, at + 20) for at in range(20)]
 
 
 def test_one_picture_has_no_copies():

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from replicate.photos import likeness
-from replicate.photos.names import grouped
-from replicate.photos.splits import FOLDS, some, units
+from replicate.photos.names import grouped, some
+from replicate.photos.splits import FOLDS, units
 
 PREVIEW_SIDE = 128
 

@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from replicate.parallel import each, threads
+
 SIDE = 64
 CENTRE = (SIDE - 1) / 2
 
@@ -23,7 +25,10 @@ RADII = np.linspace(4, 26, 5)
 ANGLES = 24
 NEIGHBOURS = 3
 LEAST_OUTLINE = 0.5  # correlation of a pair that is proposed
-BLOCK = 128  # pictures that are compared with all earlier ones at a time
+BLOCK = 128  # pictures that are compared with earlier ones at a time
+# Like outlines lie in one pile. A picture is compared, in its poses, with the piles that are most like it: all of them
+# up to 10,000 pictures, and no more beyond, so that the time then grows in line with the pictures.
+PILE, PILES_A_POSE = 250, 40
 
 STEPS = 10
 LEAST_OVERLAY = 0.8  # correlation of a pair whose detail is worth comparing
@@ -74,8 +79,8 @@ def matches(pictures: Sequence[NDArray]) -> Iterator[Match]:
         for second, pose in proposed:
             one, other = pictures[first], pictures[second]
             warp = template.lay_on(other, pose)
-            aligned = np.array([]) if warp is None else _agreement(one, other, warp)
-            yield Match(first, second, _agreement(one, other, np.eye(3)), aligned)
+            aligned = np.array([]) if warp is None else _agreement(one, *_warped(other, warp))
+            yield Match(first, second, _agreement(one, other, INSIDE), aligned)
 
 
 @functools.cache
@@ -122,17 +127,35 @@ def _proposals(pictures: Sequence[NDArray]) -> Iterator[tuple[int, list[tuple[in
     """A picture, and the earlier ones whose outlines are most like its own, each with the pose in which they are."""
     outlines = np.array([_outlines(pixels) for pixels in pictures])
     upright = _posed(outlines, POSES[0])
-    for start in range(0, len(outlines), BLOCK):
+    tops = upright[::PILE]
+    pile_of = (upright @ tops.T).argmax(axis=1)
+    piles = [np.flatnonzero(pile_of == number) for number in range(len(tops))]
+
+    def of_block(start: int) -> dict[int, list[tuple[int, Pose]]]:
         stop = min(start + BLOCK, len(outlines))
-        posed = np.array([_posed(outlines[start:stop], pose) for pose in POSES])
+        posed = np.stack([_posed(outlines[start:stop], pose) for pose in POSES], axis=1)
         best = np.zeros((stop - start, stop), np.float32)
-        for readings in posed:
-            np.maximum(best, readings @ upright[:stop].T, out=best)
+        for pile, searched in zip(piles, _searched(posed, tops), strict=True):
+            earlier, (rows, poses) = pile[pile < stop], np.nonzero(searched)
+            searching, first_poses = np.unique(rows, return_index=True)
+            correlations = upright[earlier] @ posed[rows, poses].T
+            best[np.ix_(searching, earlier)] = np.maximum.reduceat(correlations, first_poses, axis=1).T
+        proposed = {}
         for row, first in enumerate(range(start, stop)):
             near = np.flatnonzero(best[row, :first] > LEAST_OUTLINE)
-            nearest = near[np.argsort(-best[row, near])[:NEIGHBOURS]].tolist()
-            if nearest:
-                yield first, [(second, _best_pose(posed[:, row] @ upright[second])) for second in nearest]
+            if nearest := near[np.argsort(-best[row, near])[:NEIGHBOURS]].tolist():
+                proposed[first] = [(second, _best_pose(posed[row] @ upright[second])) for second in nearest]
+        return proposed
+
+    for block in each(of_block, range(0, len(outlines), BLOCK), "Seeking copies", threads()):
+        yield from block.items()
+
+
+def _searched(posed: NDArray, tops: NDArray) -> NDArray:
+    """Which of the outlines (n, poses, L) go to each pile, as its top one (piles, L) tells: (piles, n, poses)."""
+    likeness = np.tensordot(posed, tops, (2, 1))
+    highest = np.sort(likeness.reshape(len(posed), -1))[:, -PILES_A_POSE * len(POSES) :]
+    return np.moveaxis(likeness, 2, 0) >= highest[:, :1]
 
 
 def _best_pose(correlations: NDArray) -> Pose:
@@ -146,7 +169,13 @@ def _grid(step: int) -> NDArray:
     return np.array([rows, columns, np.ones(len(rows))])
 
 
+def _is_inside(points: NDArray) -> NDArray:
+    """Which pixels (SIDE, SIDE), at points (2, SIDE * SIDE), are clear of the margin."""
+    return (np.abs(points) < SIDE / 2 - MARGIN).all(axis=0).reshape(SIDE, SIDE)
+
+
 EVERY_PIXEL = _grid(1)
+INSIDE = _is_inside(EVERY_PIXEL[:2])
 DISC = _grid(3)[:, np.hypot(*_grid(3)[:2]) < RADII[-1]]  # clear of the corners, which a turn fills with black
 
 
@@ -183,12 +212,15 @@ def _cells(values: NDArray) -> NDArray:
     return values.reshape(SIDE // CELL, CELL, SIDE // CELL, CELL).mean(axis=(1, 3))
 
 
-def _agreement(first: NDArray, second: NDArray, warp: NDArray) -> NDArray:
-    """For each cell in which either picture shows detail, how well the two agree. Blank pictures have no such cell."""
+def _warped(pixels: NDArray, warp: NDArray) -> tuple[NDArray, NDArray]:
+    """A picture as it lies on another, and which pixels are inside both."""
     points = warp[:2] @ EVERY_PIXEL
-    shared = (np.maximum(np.abs(points), np.abs(EVERY_PIXEL[:2])) < SIDE / 2 - MARGIN).all(axis=0).reshape(SIDE, SIDE)
-    one = _band(first, 0.7, 1.6) * shared
-    other = _band(_read(second, points).reshape(SIDE, SIDE), 0.7, 1.6) * shared
+    return _read(pixels, points).reshape(SIDE, SIDE), INSIDE & _is_inside(points)
+
+
+def _agreement(first: NDArray, second: NDArray, shared: NDArray) -> NDArray:
+    """For each cell in which either picture shows detail, how well the two agree. Blank pictures have no such cell."""
+    one, other = _band(first, 0.7, 1.6) * shared, _band(second, 0.7, 1.6) * shared
     contrasts = one.std(), other.std()
     if min(contrasts) < LEAST_DETAIL:
         return np.array([])

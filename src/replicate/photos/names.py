@@ -46,10 +46,15 @@ def shown(path: str | PurePath) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
+def some(items: Sequence[str], most: int = 3, separator: str = "; ") -> str:
+    """The first few items and how many more there are, for a message."""
+    more = f"{separator}and {len(items) - most:,} more" if len(items) > most else ""
+    return separator.join(items[:most]) + more
+
+
 def listed(names: Sequence[str], most: int = 20) -> str:
-    """Names for a message, in quotes."""
-    text = ", ".join(repr(name[:80]) for name in names[:most])
-    return text if len(names) <= most else f"{text} and {len(names) - most:,} more"
+    """The same for names, in quotes."""
+    return some([repr(name[:80]) for name in names], most, ", ")
 
 
 def grouped[Item, Key](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

@@ -10,10 +10,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from replicate.datasets.dataset import Split
+from replicate.photos.names import listed
 
 FOLDS = 5
 ATTEMPTS = 20  # draws of the folds, since a draw may put all of a small class in one fold
-EXAMPLES = 3  # of a long list in a message
 APART = "that are neither copies nor of one group"
 
 
@@ -62,22 +62,16 @@ def untrainable(labels: NDArray, classes: Sequence[str]) -> list[str]:
     return problems
 
 
-def some(items: Sequence[str]) -> str:
-    """The first few items and how many more there are, for a message."""
-    more = f"; and {len(items) - EXAMPLES:,} more" if len(items) > EXAMPLES else ""
-    return "; ".join(items[:EXAMPLES]) + more
-
-
 def _given_split(labels: NDArray, classes: Sequence[str], names: Sequence[str], sides: NDArray, units: NDArray) -> Plan:
     if unset := sorted(name for name, side in zip(names, sides, strict=True) if not side):
         return Plan([], False, [f"{name} has no split: give every row one, or none" for name in unset], [])
     notes = ["nothing is tuned, so val trains along with train"] if {"val", "test"} <= set(sides) else []
     held_out = sides == ("test" if "test" in sides else "val")
-    train, listed = np.flatnonzero(~held_out).tolist(), np.flatnonzero(held_out).tolist()
+    train, for_test = np.flatnonzero(~held_out).tolist(), np.flatnonzero(held_out).tolist()
 
     first_trained = {units[sample]: sample for sample in reversed(train)}
-    test = [sample for sample in listed if units[sample] not in first_trained]
-    left_out = [sample for sample in listed if units[sample] in first_trained]
+    test = [sample for sample in for_test if units[sample] not in first_trained]
+    left_out = [sample for sample in for_test if units[sample] in first_trained]
     notes += [
         f"{names[sample]} is left out of the score: it is a copy of {names[first_trained[units[sample]]]}, "
         "which trains, or shares a photograph or a group with it"
@@ -89,11 +83,11 @@ def _given_split(labels: NDArray, classes: Sequence[str], names: Sequence[str], 
         problems.append(
             "no test photograph is left, since each is a copy of a training one, or shares a photograph or a group "
             "with one: add new ones or, if they only look alike, give each a group of its own"
-            if (labels[listed] > 0).any()
+            if (labels[for_test] > 0).any()
             else "no class has a test photograph: add some, or give no split"
         )
-    elif untested := [repr(name) for name, own in zip(classes, labels[test].T, strict=True) if 1 not in own]:
-        notes.append(f"the mean scores leave out the classes that have no test photograph: {some(untested)}")
+    elif untested := [name for name, own in zip(classes, labels[test].T, strict=True) if 1 not in own]:
+        notes.append(f"the mean scores leave out the classes that have no test photograph: {listed(untested, 3)}")
     return Plan([Split(train, test)], False, problems, notes)
 
 
