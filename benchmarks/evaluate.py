@@ -19,7 +19,7 @@ from replicate import load_record, read_dataset
 from replicate.evaluation.intervals import Sampling
 from replicate.experiments.records import Record
 
-SCORED_BEFORE = 4000  # of Stanford-40's test list, taken class by class in turn, for evaluate-own-folds.json
+SCORED_BEFORE = 4000  # of Stanford-40's test list, taken class by class in turn, and seen while the command was written
 SMALLEST_CLASS = 20
 
 Photos = dict[str, list[Path]]  # by class

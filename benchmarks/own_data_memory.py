@@ -1,4 +1,4 @@
-"""The peak memory of the commands on generated pictures: `check` at the limit of samples, and all of them on few and on
+"""The peak memory of the commands on generated pictures: `check` on very many icons, and all of them on few and on
 ten times as many photographs of 12 megapixels.
 """
 

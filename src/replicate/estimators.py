@@ -22,7 +22,7 @@ from replicate.datasets.regions import shared_depth
 from replicate.errors import ReplicateError
 from replicate.experiments.coders import classifier_vectors, first_features, make_coders
 from replicate.experiments.methods import METHODS, OwnMethod
-from replicate.experiments.model import SAMPLES_AT_ONCE
+from replicate.experiments.model import VECTORS_AT_ONCE
 from replicate.experiments.opening import load_network, store_of
 from replicate.experiments.profiles import PHOTOS
 from replicate.experiments.settings import make_experiment, merged
@@ -66,10 +66,10 @@ class _OnImages(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self
 
     def transform(self, X: Any) -> NDArray:
-        """Vectors (n, d) of unit length, in float32."""
+        """Vectors (n, d) in float32. Each has unit length or, for "one-pass", joins two that have."""
         check_is_fitted(self, "_n_features_out")
         store = self._store(_samples(X))
-        batches = batched(range(len(store.regions)), SAMPLES_AT_ONCE)
+        batches = batched(range(len(store.regions)), VECTORS_AT_ONCE)
         return np.concatenate([self._vectors(store, batch) for batch in batches])
 
     def _store(self, samples: list[Sample]) -> FeatureStore:
@@ -119,7 +119,8 @@ class ScaleCodedFisher(_OnImages):
     """Scale-coded Fisher vectors (Khan et al., section 3), of groups * 2 * n_components * channels numbers.
 
     `coding` is "fv", "fv-equal", "fv-sp", "absolute", "relative", or a `Weighting` or `Pooling` of your own.
-    `thresholds` None cuts `scales` into three even groups.
+    `thresholds` None cuts `scales` into three even groups. "fv-area" and "one-pass" give the vectors of `evaluate`,
+    which have one zoom of their own.
     """
 
     def __init__(
@@ -147,7 +148,7 @@ class ScaleCodedFisher(_OnImages):
         self.precision = precision
 
     def _choices(self) -> dict[str, Any]:
-        codings = [name for name, method in METHODS.items() if method.coder == "fisher" and not method.scales]
+        codings = [name for name, method in METHODS.items() if method.coder == "fisher"] + ["one-pass"]
         if not isinstance(self.coding, OwnMethod) and self.coding not in codings:
             raise ReplicateError(f"unknown coding {self.coding!r}: choose from {', '.join(codings)}")
         return {

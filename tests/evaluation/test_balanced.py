@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
@@ -82,6 +84,30 @@ def test_scores_are_those_of_ridge_regression_refitted_without_each_unit():
         np.testing.assert_allclose(found.held_out[own], refitted + label_shift + offsets, atol=1e-5)
 
 
+@pytest.mark.parametrize("unit_sizes", [[1] * 90, [1, 2, 3] * 15, [40, 30, 1, 19]])
+@pytest.mark.parametrize("share_ignored", [0, 0.2])
+def test_the_solution_in_the_dimensions_is_that_from_the_gram_matrix(unit_sizes, share_ignored):
+    rng, labels = np.random.default_rng(0), labelled([60, 20, 9, 1])
+    x = unit_length(rng.normal(1, size=(90, 12)) + np.tile(labels, 3)).astype(np.float32)
+    labels[rng.random(labels.shape) < share_ignored] = 0
+    units = rng.permutation(np.repeat(np.arange(len(unit_sizes)), unit_sizes))
+    by_gram, by_vectors = (balanced_classifiers(inputs, labels, 3, units) for inputs in (x @ x.T, x))
+    np.testing.assert_allclose(by_vectors.coefficients, x.T @ by_gram.coefficients, atol=1e-4)
+    np.testing.assert_allclose(by_vectors.biases, by_gram.biases, atol=1e-4)
+    np.testing.assert_allclose(by_vectors.held_out, by_gram.held_out, atol=1e-4)
+
+
+@pytest.mark.parametrize("unit_size", [1, 10_000])
+def test_many_samples_take_memory_in_line_with_their_number(unit_size):
+    rng, labels = np.random.default_rng(0), labelled([20_000, 20_000])
+    x = unit_length(rng.normal(size=(40_000, 16)) + labels[:, :1]).astype(np.float32)
+    tracemalloc.start()
+    held_out = balanced_classifiers(x, labels, units=rng.permutation(40_000) // unit_size).held_out
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10 * x.nbytes and per_class("accuracy", labels, held_out).min() > 99
+
+
 def test_vectors_that_say_nothing_have_held_out_scores_that_say_nothing():
     np.testing.assert_allclose(balanced_classifiers(np.eye(12), labelled([7, 4, 1])).held_out, 0, atol=1e-6)
 
@@ -111,8 +137,9 @@ def test_a_label_seen_on_one_side_only_is_constant():
     assert found.biases[:3].tolist() == [1, -1, -1] and not found.coefficients[:, :3].any()
 
 
-def test_equal_vectors_and_a_huge_c_stay_finite():
-    assert all(np.isfinite(part).all() for part in balanced_classifiers(np.ones((6, 6)), labelled([5, 1]), c=1e30))
+@pytest.mark.parametrize("inputs", [np.ones((6, 6)), np.full((6, 4), 0.5, np.float32), np.eye(6, 5, dtype=np.float32)])
+def test_equal_or_unrelated_vectors_and_a_huge_c_stay_finite(inputs):
+    assert all(np.isfinite(part).all() for part in balanced_classifiers(inputs, labelled([5, 1]), c=1e30))
 
 
 def test_a_gram_matrix_that_is_not_finite_is_refused():

@@ -51,11 +51,14 @@ def test_a_pooling_gets_the_maps_and_its_record_opens_without_its_code(dataset, 
 
 def test_an_edited_function_needs_no_new_pass_and_replaces_no_record(dataset, tmp_path, passes):
     first = replicate.run(dataset, [gem], out=tmp_path / "out", **SMALL)
-    replicate.run(dataset, [gem], out=tmp_path / "out", **SMALL)
     passes.clear()
-    edited = Pooling(lambda maps: maps[0.7][0, 0, :2], name="gem")
-    with pytest.raises(ReplicateError, match="other scores for gem"):
+    calls = []
+    edited = Pooling(lambda maps: calls.append(1) or maps[0.7][0, 0, :2], name="gem")
+    with pytest.raises(ReplicateError, match=r"run\.json exists"):
         replicate.run(dataset, [edited], out=tmp_path / "out", **SMALL)
+    assert not calls
+    with pytest.raises(ReplicateError, match="other scores for gem"):
+        replicate.run(dataset, [edited], **SMALL).save(tmp_path / "out")
     assert not passes
     np.testing.assert_equal(replicate.load_record(tmp_path / "out").arrays, first.arrays)
 

@@ -9,7 +9,7 @@ from replicate.coding.vocabulary import FittedVocabulary
 from replicate.datasets.examples import photograph
 from replicate.experiments.extraction import statistics_on_device
 from replicate.experiments.features import QuadrantStatistics, Statistics
-from replicate.experiments.gram import inner_products
+from replicate.experiments.gram import products_on
 from replicate.features.network import Network
 from replicate.features.pyramid import crop
 from replicate.features.sizes import View
@@ -51,4 +51,4 @@ def test_cuda_gives_the_cpus_sums():
 
 def test_cuda_gives_the_cpus_inner_products():
     block = np.random.default_rng(0).random((5000, 300), np.float32)
-    np.testing.assert_allclose(inner_products(block, block[:70], torch.device("cuda")), block @ block[:70].T, rtol=1e-5)
+    np.testing.assert_allclose(products_on(block, block[:70], torch.device("cuda")), block @ block[:70].T, rtol=1e-5)

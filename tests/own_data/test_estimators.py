@@ -57,6 +57,20 @@ def test_commands_estimators_and_run_give_the_same_scores(folder, tmp_path, caps
     np.testing.assert_allclose(new @ known.T @ coefficients + biases, expected, atol=1e-3)
 
 
+def test_estimators_give_the_vectors_of_evaluates_default_methods(folder):
+    dataset = replicate.read_dataset(folder)
+    record, (train, test) = replicate.run(dataset), dataset.splits[0]
+    paths = np.array([sample.image for sample in dataset.samples])
+    for method, estimator in {
+        "fc-area": PooledFeature(settings={"fc_view": {"size": "area"}}),
+        "fv-area": ScaleCodedFisher("fv-area"),
+        "one-pass": ScaleCodedFisher("one-pass"),
+    }.items():
+        known, new = estimator.fit_transform(paths[train][::-1])[::-1], estimator.transform(paths[test])
+        coefficients, biases, _ = balanced_classifiers(known @ known.T, dataset.labels[train])
+        np.testing.assert_allclose(new @ known.T @ coefficients + biases, record.scores(method)[0][test], atol=1e-3)
+
+
 def test_the_fisher_estimator_gives_the_papers_vector_for_any_kind_of_input(folder):
     paths = sorted(folder.glob("*/*"))
     estimator = ScaleCodedFisher(**SMALL, n_components=2)

@@ -122,10 +122,9 @@ def test_folders_that_differ_in_letter_case_are_classes_of_their_own(tmp_path):
 
 def test_the_limit_may_be_lifted(tmp_path):
     split_folder(tmp_path, "train", "test")
-    for read, source in ((read_labelled, tmp_path), (read_unlabelled, [tmp_path])):
-        with pytest.raises(ReplicateError, match="4 samples, past the limit of 3"):
-            read(source, limit=3)
-        assert len(read(source, limit=None).samples) == 4
+    with pytest.raises(ReplicateError, match="4 samples, past the limit of 3"):
+        read_labelled(tmp_path, limit=3)
+    assert len(read_labelled(tmp_path, limit=None).samples) == 4
 
 
 def test_files_folders_and_tables_to_predict(tmp_path):

@@ -189,8 +189,8 @@ def test_no_namesake_stands_in_for_a_picture(tmp_path):
 
 
 def test_too_many_rows_are_refused_before_any_file_is_sought(read):
-    with pytest.raises(ReplicateError, match="10,001 samples, past the limit of 10,000"):
-        read("path,label", *(f"{number}.jpg,cat" for number in range(10_001)))
+    with pytest.raises(ReplicateError, match="100,001 samples, past the limit of 100,000"):
+        read("path,label", *(f"{number}.jpg,cat" for number in range(100_001)))
 
 
 def test_a_table_with_spaces_between_its_cells_is_told_to_use_commas(read):

@@ -24,5 +24,5 @@ def improve(vectors: NDArray) -> NDArray:
 
 def join(parts: Sequence[NDArray], normalise: bool = False) -> NDArray:
     """Vectors (..., d) end to end and, with `normalise`, at unit length."""
-    whole = np.concatenate(parts, axis=-1)
+    whole = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)  # a copy may take gigabytes
     return unit_length(whole) if normalise else whole

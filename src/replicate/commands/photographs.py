@@ -73,6 +73,7 @@ def check(
     tell(notes_on(dataset, experiment))
     with opening.checked(experiment, dataset, device, engine, precision) as (used, store):
         planning.check_disk(used, store)
+        planning.check_memory(used, store)
         protocol = f"{len(dataset.splits)} folds" if dataset.cross_validated else "the given split"
         kind = f"in {len(dataset.classes)} classes" if dataset.exclusive else f"with {len(dataset.classes)} attributes"
         print(f"{len(dataset.samples)} samples {kind}, and no problems. To evaluate them on {protocol}:", flush=True)
@@ -184,14 +185,16 @@ def predict(
         tell(["the model was fitted on boxes, so it expects the subject to fill a photograph that has none"])
     if not fitted.calibration:
         tell([f"this model gives no probabilities: {TO_GET_PROBABILITIES}"])
-    names = [f"{number}-{sample.image.stem[:50]}.png" for number, sample in enumerate(samples, 1)]
+    names = [f"{number}-{sample.image.stem[:50]}.png" for number, sample in enumerate(samples, 1)] if explain else []
     if explain:
         for name in names:
             check_new(explain / name)
-    scores = fitted.scores(samples)
-    probabilities = fitted.calibration.probabilities(scores) if fitted.calibration else None
-    table = prediction_table(samples, fitted.classes, scores, fitted.exclusive, probabilities=probabilities)
-    print(as_csv(table, digits=4), end="", flush=True)
+    boxed = any(sample.box for sample in samples)
+    for number, (batch, scores) in enumerate(fitted.scored(samples)):
+        probabilities = fitted.calibration.probabilities(scores) if fitted.calibration else None
+        table = prediction_table(batch, boxed, fitted.classes, scores, fitted.exclusive, probabilities=probabilities)
+        rows, header = as_csv(table, digits=4), as_csv(table[:0])
+        print(rows.removeprefix(header) if number else rows, end="", flush=True)
     if explain:
         from replicate.reporting import explanation
 

@@ -77,7 +77,8 @@ def encoded(kind: str, arrays: Arrays) -> bytes:
     if kind not in DEFLATED:
         return content
     # Activations that have passed no ReLU would shrink by a tenth, and take several times as long to read.
-    sparse = any(np.count_nonzero(array) < 0.8 * array.size for array in arrays.values())
+    as_bits = (array.view(f"u{array.itemsize}") for array in arrays.values())  # far quicker to count than float16
+    sparse = any(np.count_nonzero(bits) < 0.8 * bits.size for bits in as_bits)
     return zlib.compress(content, level=1 if sparse else 0)
 
 

@@ -8,8 +8,10 @@ import numpy as np
 import psutil
 
 from replicate.datasets.dataset import Dataset
+from replicate.evaluation.products import inner_products
 from replicate.experiments import cache, gram, planning
 from replicate.experiments.store import FeatureStore, ScratchStore, Wanted
+from replicate.experiments.vectors import Coding, vector_of
 from replicate.features import devices
 from replicate.features.network import PACK_PIXELS
 from replicate.features.sizes import Shape
@@ -18,7 +20,7 @@ from replicate.storage import size_text
 
 # Measured with VGG-16; the other networks need less.
 BYTES_A_PIXEL = {"winograd": 230, "torch": 600}
-SVM_A_PAIR = 500.0  # of training samples and a class, in the operations that a matrix product would do in that time
+SVM_A_PAIR = 1000.0  # of training samples and a class, in the operations that a matrix product would do in that time
 
 
 class Needs(NamedTuple):
@@ -37,10 +39,9 @@ class Needs(NamedTuple):
 def product_rate() -> float:
     """Operations a second in a float32 matrix product, on all cores."""
     square, best = np.ones((1500, 1500), np.float32), np.inf
-    other = square.copy()
     for _ in range(4):
         start = time.perf_counter()
-        square @ other
+        inner_products(square, square)
         best = min(best, time.perf_counter() - start)
     return 2 * len(square) ** 3 / best
 
@@ -116,17 +117,25 @@ def _rates(scratch: ScratchStore, wanted: Wanted, work: dict[int, int]) -> tuple
 
 def _of_classifiers(dataset: Dataset, store: FeatureStore, scratch: ScratchStore) -> Needs:
     """Coding is timed. The inner products and the classifiers follow from their shapes, in the first split."""
-    splits = planning.all_splits(dataset)
+    experiment, splits = store.experiment, planning.all_splits(dataset)
     train, count = len(splits[0].train), len(splits[0].train + splits[0].test)
     by_area = sorted(splits[0].train, key=lambda sample: np.prod(store.regions[sample].box.size))
-    typical, seconds, lengths = by_area[len(by_area) // 2], 0.0, [0]
+    typical, seconds = by_area[len(by_area) // 2], 0.0
+    lengths: dict[Coding, int] = {}
     for coder, _ in planning.rehearsed(dataset, store, splits[0]):
-        lengths += gram.vector_lengths(coder, scratch, typical).values()
+        lengths |= gram.vector_lengths(coder, scratch, typical)
         start = time.perf_counter()
         coder.vectors(scratch, coder.codings, [typical] * 4 * threads())
         seconds += count * (time.perf_counter() - start) / (4 * threads())
-    balanced = store.experiment.classifier == "balanced"  # which takes one inverse, in float64
-    solving = 6 * train**3 if balanced else len(dataset.classes) * train**2 * SVM_A_PAIR
-    operations = (2 * count - train) * train * sum(lengths) + len(store.experiment.classifiers()) * solving
-    memory = 1.25 * min(gram.HELD_BYTES, 4 * train * sum(lengths)) + 12 * count * train + 8 * train**2
+    solving, in_products = 0.0, set()
+    for variant in experiment.classifiers():
+        vector = vector_of(experiment, variant)
+        if gram.takes_vectors(experiment, length := vector.length(lengths), train):
+            solving += 3 * train * length**2 + 2 * length**3
+            continue
+        in_products.update(vector.codings())
+        balanced = experiment.classifier == "balanced"  # which takes one inverse, in float64
+        solving += 5 * train**3 if balanced else len(dataset.classes) * train**2 * SVM_A_PAIR
+    operations = (2 * count - train) * train * sum(lengths[coding] for coding in in_products) + solving
+    memory = gram.peak_bytes(experiment, lengths, splits[0])
     return Needs(len(splits) * (seconds + operations / product_rate()), memory, 0)

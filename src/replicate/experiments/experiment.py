@@ -147,7 +147,7 @@ class Variant(_Value):
             changes["parts"] = tuple(part.with_defaults(thresholds, vocabulary) for part in self.parts)
         if self.row.groups_by and not self.model_fields_set & {"thresholds", "groups"}:
             changes["thresholds"] = default_thresholds(self.scales) if self.scales else thresholds
-        if self.row.coder in ("fisher", "function", "join") and not self.parts:
+        if (self.row.codes_descriptors or self.row.coder == "join") and not self.parts:
             given = self.vocabulary.model_dump(exclude_unset=True)
             changes["vocabulary"] = Vocabulary(**vocabulary.model_dump(exclude_unset=True) | given)
         return self.model_copy(update=changes)

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from replicate.coding.scale_coding import small_enough, zoom_statistics
 from replicate.coding.vocabulary import FittedVocabulary
+from replicate.features.architectures import ARCHITECTURES
 from replicate.features.backbones import Backbone
 from replicate.features.network import Network
 from replicate.features.patches import from_shared_map, level_by_level, patch_by_patch
@@ -99,7 +100,9 @@ class Descriptors(OfMaps):
     kind = "descriptors"
 
     def disk(self, backbone: Backbone, crop: Shape) -> float:
-        return DEFLATED_BYTES * backbone.descriptor_count(*self.inputs(crop)[0]) * backbone.channels
+        after_relu = backbone.name in ARCHITECTURES and not backbone.transformer and not self.before_relu
+        bytes_each = DEFLATED_BYTES if after_relu else 2
+        return bytes_each * backbone.descriptor_count(*self.inputs(crop)[0]) * backbone.channels
 
     def of_maps(self, maps: list[Tensor], geometry: Geometry, crop: Shape) -> NDArray:
         return half(maps[0])

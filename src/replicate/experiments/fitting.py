@@ -17,14 +17,15 @@ from replicate.experiments.cache import Arrays
 from replicate.experiments.coders import first_features, make_coders
 from replicate.experiments.coders.coder import Coder
 from replicate.experiments.experiment import Experiment, Variant
-from replicate.experiments.gram import Products, coding_products, join_products
+from replicate.experiments.gram import Products, classifier_inputs, coding_products
 from replicate.experiments.store import FeatureStore
 from replicate.experiments.vectors import Coding, vector_of
 from replicate.parallel import progress
 
 
 class Fitted(NamedTuple):
-    """One variant's classifiers, as coefficients (t, C) on the training vectors and biases (C,).
+    """One variant's classifiers, as biases (C,) and coefficients (t, C) on the training vectors or, if the classifier
+    took the vectors themselves, their weights (d, C).
 
     `scores` (n, C) are the test samples'. `held_out` (t, C) are the training samples', each from classifiers that did
     not see it; the papers' SVM gives them only where a choice depends on them.
@@ -57,7 +58,7 @@ def fit(
     coders = make_coders(experiment)
     store.fill(dict.fromkeys(samples, first_features(coders)))
     waiting = {variant: vector_of(experiment, variant) for variant in experiment.classifiers()}
-    products: dict[Coding, Products] = {}
+    products: dict[Coding, Products | NDArray] = {}
     while coders:
         coder, fitted = coders.pop(0), {}
         with _timed(store, "fitting coders"):
@@ -67,12 +68,14 @@ def fit(
         with _timed(store, "coding and classifiers"), progress("Classifiers", len(coder.codings)) as bar:
             for coding, own in coding_products(coder, store, split):
                 products[coding] = own
+                del own  # it may take gigabytes, and so is kept only until its last vector is joined
                 complete = [variant for variant, vector in waiting.items() if products.keys() >= set(vector.codings())]
                 for variant in complete:
-                    gram = waiting.pop(variant).assemble(products, join_products).gram
-                    fitted[variant] = fit_classifiers(experiment, variant, gram, labels, units)
-                still_needed = {part for vector in waiting.values() for part in vector.codings()}
-                products = {part: products[part] for part in products.keys() & still_needed}
+                    inputs = classifier_inputs(experiment, waiting.pop(variant), products, len(labels))
+                    still_needed = {part for vector in waiting.values() for part in vector.codings()}
+                    products = {part: products[part] for part in products.keys() & still_needed}
+                    fitted[variant] = fit_classifiers(experiment, variant, inputs, labels, units)
+                    del inputs
                 bar.update()
         yield coder, fitted
 
@@ -86,33 +89,33 @@ def _timed(store: FeatureStore, stage: str) -> Iterator[None]:
 
 
 def fit_classifiers(
-    experiment: Experiment, variant: Variant, gram: NDArray, labels: NDArray, units: NDArray | None
+    experiment: Experiment, variant: Variant, inputs: NDArray, labels: NDArray, units: NDArray | None
 ) -> Fitted:
-    """From inner products (train + test, train)."""
-    fitted = _fit(experiment, variant, gram, labels, units)
+    """From inner products (train + test, train), or from vectors where `gram.takes_vectors` says so."""
+    fitted = _fit(experiment, variant, inputs, labels, units)
     if fitted.held_out is None and variant in experiment.candidates():
 
         def scores(part_of_gram: NDArray, its_labels: NDArray) -> NDArray:
             return _fit(experiment, variant, part_of_gram, its_labels, None).scores
 
-        return fitted._replace(held_out=held_out_scores(scores, gram[: len(labels)], labels, units, experiment.seed))
+        return fitted._replace(held_out=held_out_scores(scores, inputs[: len(labels)], labels, units, experiment.seed))
     return fitted
 
 
-def _fit(experiment: Experiment, variant: Variant, gram: NDArray, labels: NDArray, units: NDArray | None) -> Fitted:
+def _fit(experiment: Experiment, variant: Variant, inputs: NDArray, labels: NDArray, units: NDArray | None) -> Fitted:
     count, held_out = len(labels), None
     c = variant.svm_c or experiment.svm_c
     if experiment.classifier == "balanced":
-        coefficients, biases, held_out = balanced_classifiers(gram[:count], labels, c, units)
+        coefficients, biases, held_out = balanced_classifiers(inputs[:count], labels, c, units)
     else:
         if variant.row.paper == "li" and not variant.svm_c:  # Li and Zhou give their penalty in the mean-loss form
             c = 1 / (count * experiment.mop_regularisation)
-        coefficients, biases = svm_coefficients(gram[:count], labels, c)
+        coefficients, biases = svm_coefficients(inputs[:count], labels, c)
     if variant.calibrate:
-        zero, unit = median_calibration(gram[:count] @ coefficients + biases, labels)
+        zero, unit = median_calibration(inputs[:count] @ coefficients + biases, labels)
         coefficients, biases = coefficients / unit, (biases - zero) / unit
         held_out = None if held_out is None else (held_out - zero) / unit
-    scores = gram[count:] @ coefficients + biases
+    scores = inputs[count:] @ coefficients + biases
     if not np.isfinite(scores).all():
         raise ValueError("the Gram matrix must be finite")
     return Fitted(coefficients, biases, scores, held_out)

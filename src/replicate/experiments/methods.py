@@ -39,6 +39,11 @@ class Method:
     # For a sum or a join.
     parts: tuple[str, ...] = ()
 
+    @property
+    def codes_descriptors(self) -> bool:
+        """Whether its vector is made from the descriptor maps at some zooms."""
+        return self.coder in ("fisher", "function")
+
 
 _fisher = partial(Method, coder="fisher", view="fisher_view")
 

@@ -1,8 +1,9 @@
 """A model: fitted coders and linear classifiers for one method, which score new images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import batched
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,8 @@ from replicate.features.network import Network
 from replicate.features.weights import needs_unknown_download
 from replicate.parallel import progress
 
-SAMPLES_AT_ONCE = 256  # their vectors are in memory together
-NEW_SAMPLES_A_WORKER = 32  # their descriptors are, too
+VECTORS_AT_ONCE = 256
+NEW_SAMPLES_A_WORKER = 32  # their descriptors are in memory together
 DESCRIBED = ("classes", "weights_sha256", "exclusive", "boxed", "precision", "depth")  # fields that are saved as JSON
 TO_GET_PROBABILITIES = "fit it again, with the balanced classifier and two pictures or more of each class"
 
@@ -87,17 +88,20 @@ class Model:
 
         The largest in a row is the prediction. An attribute is predicted where its score is above 0. Nothing is cached.
         """
+        samples: Iterable[Sample] = as_samples(images)
+        if isinstance(images, list):  # it is in memory already, and is checked whole. A generator's images may not be
+            samples = list(samples)
+            self.regions(samples, self.network())
+        none = np.zeros((0, len(self.classes)), np.float32)
+        return np.concatenate([none, *(scores for _, scores in self.scored(samples))])
+
+    def scored(self, samples: Iterable[Sample]) -> Iterator[tuple[Sequence[Sample], NDArray]]:
+        """A few samples at a time, with their scores (n, C). Nothing is kept of the earlier ones."""
         network = self.network()
-        # A list is in memory already, and is checked whole. A generator may make each image as it is asked for.
-        at_once = max(len(images), 1) if isinstance(images, list) else SAMPLES_AT_ONCE
-        together = min(SAMPLES_AT_ONCE, NEW_SAMPLES_A_WORKER * network.workers)
-        rows = [np.zeros((0, len(self.classes)), np.float32)]
-        for samples in batched(as_samples(images), at_once):
-            with progress("Scoring", len(samples)) as bar:
-                for regions in batched(self.regions(samples, network), together):
-                    rows.append(self.scores_of(ScratchStore(self.experiment, network, regions)))
-                    bar.update(len(regions))
-        return np.concatenate(rows)
+        with progress("Scoring", length_hint(samples)) as bar:
+            for batch in batched(samples, min(VECTORS_AT_ONCE, NEW_SAMPLES_A_WORKER * network.workers)):
+                yield batch, self.scores_of(ScratchStore(self.experiment, network, self.regions(batch, network)))
+                bar.update(len(batch))
 
     def scores_of(self, store: FeatureStore) -> NDArray:
         """(n, C) for all of a store's samples."""
@@ -170,6 +174,7 @@ def fit_model(
     fitted: dict[Variant, Fitted] = {}
     with checked(experiment, training, device, engine, precision) as (_, store):
         planning.check_disk(training, store)
+        planning.check_memory(training, store)
         units = unit_names(training, store)[split.train]
         for coder, own in fit(store, split, labels, units):
             coders.append(coder)
@@ -199,10 +204,12 @@ def fit_model(
 def _weights(
     coders: list[Coder], store: FeatureStore, train: list[int], fitted: dict[Variant, Fitted]
 ) -> dict[Variant, NDArray]:
-    """Each classifier's weights (d, C): the sum of the training vectors, by their coefficients (t, C)."""
-    weights: dict[Variant, Any] = dict.fromkeys(fitted, 0)
-    for start in range(0, len(train), SAMPLES_AT_ONCE):
-        rows = slice(start, start + SAMPLES_AT_ONCE)
-        for variant, vectors in classifier_vectors(coders, store, train[rows]).items():
-            weights[variant] += vectors.T @ fitted[variant].coefficients[rows]
+    """Each classifier's weights (d, C): those that it has, or the sum of the training vectors by its coefficients."""
+    by_sample = {variant: own.coefficients for variant, own in fitted.items() if len(own.coefficients) == len(train)}
+    weights = {variant: own.coefficients for variant, own in fitted.items() if variant not in by_sample}
+    for start in range(0, len(train) if by_sample else 0, VECTORS_AT_ONCE):
+        rows = slice(start, start + VECTORS_AT_ONCE)
+        vectors = classifier_vectors(coders, store, train[rows])
+        for variant, coefficients in by_sample.items():
+            weights[variant] = weights.get(variant, 0) + vectors[variant].T @ coefficients[rows]
     return weights

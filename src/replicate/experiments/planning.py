@@ -5,16 +5,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import psutil
+
 from replicate.datasets.dataset import Dataset, Split
 from replicate.errors import ReplicateError
+from replicate.experiments import gram
 from replicate.experiments.coders import first_features, make_coders
 from replicate.experiments.coders.coder import Coder, Fitting
 from replicate.experiments.features import Feature, OfMaps
-from replicate.experiments.store import FeatureStore, Wanted
+from replicate.experiments.store import FeatureStore, ScratchStore, Wanted
+from replicate.experiments.vectors import Coding
 from replicate.features.sizes import Shape, View
 from replicate.storage import cache_root, check_writable, size_text
 
 DISK_BLOCK = 4096
+FEW_SAMPLES = 10_000  # their classifiers take 3 GB at most
 MAX_PIXELS = 16_000_000  # of one zoomed crop: about 3 GB of activations in the Winograd engine
 
 
@@ -85,7 +90,7 @@ def disk(store: FeatureStore, wanted: Wanted) -> float:
 def check_sizes(store: FeatureStore) -> None:
     """Refuse a crop that would enter the network past its limit."""
     experiment = store.experiment
-    zoomed = [coding for coding in experiment.codings() if coding.row.coder in ("fisher", "function")]
+    zoomed = [coding for coding in experiment.codings() if coding.row.codes_descriptors]
     largest = {(experiment.view_of(coding), max(experiment.scales_of(coding))) for coding in zoomed}
     features = first_features(make_coders(experiment))
     features += [OfMaps(view, (zoom,), before_relu=False) for view, zoom in largest]
@@ -96,6 +101,23 @@ def check_sizes(store: FeatureStore) -> None:
                     f"{store.regions[sample].name} would enter the network at {width} x {height}, past the limit of "
                     f"{MAX_PIXELS:,} pixels: use smaller scales or a smaller image"
                 )
+
+
+def check_memory(dataset: Dataset, store: FeatureStore) -> None:
+    """Refuse a user's data if its classifiers would not fit in memory. Only a fitted pooling tells its length."""
+    has_own_pooling = any(coding.row.coder == "function" for coding in store.experiment.codings())
+    if not dataset.origin or len(dataset.samples) <= FEW_SAMPLES or has_own_pooling:
+        return
+    split, scratch = dataset.splits[0], ScratchStore(store.experiment, store.network, store.regions, store.cluster)
+    lengths: dict[Coding, int] = {}
+    for coder, _ in rehearsed(dataset, store, split):
+        lengths |= gram.vector_lengths(coder, scratch, split.train[0])
+    needed, present = gram.peak_bytes(store.experiment, lengths, split), psutil.virtual_memory().total
+    if needed > present:
+        raise ReplicateError(
+            f"the classifiers would need {size_text(needed)} of memory, but there is {size_text(present)}: use fewer "
+            "samples, or the balanced classifier with shorter vectors, as from --set vocabulary.pca=64"
+        )
 
 
 def check_disk(dataset: Dataset, store: FeatureStore) -> None:

@@ -21,7 +21,7 @@ from replicate.experiments.opening import checked
 from replicate.experiments.records import DataSummary, Metrics, Record, Run, check_destination
 from replicate.experiments.store import FeatureStore
 from replicate.features.sizes import View
-from replicate.storage import user_path
+from replicate.storage import check_new, user_path
 
 
 def run(
@@ -41,9 +41,12 @@ def run(
     """
     started, commit = datetime.datetime.now(datetime.UTC), provenance.commit()
     folder = user_path(out) if out else None
+    if folder and any(coding.own for coding in experiment.codings()):
+        check_new(folder / "run.json")  # a record holds no code, so nothing shows beforehand that the run is the same
     with checked(experiment, dataset, device, engine, precision, scheduler) as (dataset, store):
         data = summarise(dataset, store.regions)
         planning.check_disk(dataset, store)
+        planning.check_memory(dataset, store)
         if folder:
             check_destination(folder, experiment.as_stored(), data, store.identity)
         recorded = vocabularies_of.arrays if vocabularies_of else {}

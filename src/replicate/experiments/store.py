@@ -17,14 +17,14 @@ from replicate.experiments import cache
 from replicate.experiments.cluster import Cluster
 from replicate.experiments.experiment import Experiment
 from replicate.experiments.extraction import extract
-from replicate.experiments.features import Feature, OfMaps, SharedPatches
+from replicate.experiments.features import Draw, Feature, OfMaps, SharedPatches
 from replicate.features.devices import device_memory
 from replicate.features.network import Network
 from replicate.features.pyramid import cut
 from replicate.features.sizes import Crop, View, plan_crop
 from replicate.parallel import each
 
-SAMPLES_AT_ONCE = 8  # of one image: they share its decoding, and their crops are in memory together
+SAMPLES_OF_AN_IMAGE = 8  # at once: they share its decoding, and their crops are in memory together
 
 Wanted = Mapping[int, Sequence[Feature]]  # features by sample
 
@@ -44,6 +44,7 @@ class FeatureStore:
         self.cluster = cluster
         self.identity = (cluster or network).identity  # of the network that does the work
         self.seconds: dict[str, float] = defaultdict(float)
+        self.draws: dict[tuple, dict[int, Draw]] = {}  # those that `plan_draws` has made
         self._crops: dict[tuple[int, View], Crop] = {}
         self._crop_names: dict[tuple[int, View], str] = {}
 
@@ -108,7 +109,7 @@ class FeatureStore:
             # Asked again, since another run on the same cache may have been quicker.
             self.renew(self.missing({sample: missing[sample] for sample in samples}))
 
-        tasks = [task for samples in by_image.values() for task in batched(samples, SAMPLES_AT_ONCE)]
+        tasks = [task for samples in by_image.values() for task in batched(samples, SAMPLES_OF_AN_IMAGE)]
         each(work, tasks, label, self.workers_for(missing))
         self.seconds["network"] += time.perf_counter() - start
 

@@ -25,6 +25,10 @@ class Joined(NamedTuple):
         """In the order in which they stand in the vector."""
         return [coding for part in self.parts for coding in (part.codings() if isinstance(part, Joined) else [part])]
 
+    def length(self, lengths: Mapping[Coding, int]) -> int:
+        """From its codings' lengths."""
+        return sum(lengths[coding] for coding in self.codings())
+
     def assemble[T](self, found: Mapping[Coding, T], join: Callable[[list[T], bool], T]) -> T:
         """The whole from its codings, which are vectors or their inner products, with the `join` for those."""
         parts = [part.assemble(found, join) if isinstance(part, Joined) else found[part] for part in self.parts]

@@ -12,7 +12,7 @@ from replicate.photos.names import ANNOTATION_WORDS, is_storage, shown, side_nam
 from replicate.photos.rows import Reading
 
 SYSTEM_FILES = ("__MACOSX", "@eaDir", "Thumbs.db")
-MOST_JSON_BYTES = 100_000_000  # outlines make these files far larger than a table of the same boxes
+MOST_JSON_BYTES = 500_000_000  # outlines make these files far larger than a table of the same boxes
 
 
 def is_hidden(path: Path) -> bool:
@@ -56,7 +56,7 @@ def contents_of(root: Path) -> Contents:
     return contents
 
 
-def read_text(path: Path, reading: Reading, most_bytes: int = 20_000_000) -> str:
+def read_text(path: Path, reading: Reading, most_bytes: int = 100_000_000) -> str:
     """A file's text. Where samples are limited, so is its size."""
     if reading.limit is not None and path.stat().st_size > most_bytes:
         raise ReplicateError(f"{path} is larger than {most_bytes:,} bytes: list at most {reading.limit:,} samples")

@@ -23,7 +23,7 @@ from replicate.photos.rows import ABSENT, NOT_VISIBLE, PRESENT, Reading, Row
 from replicate.photos.tables import read_table
 from replicate.photos.yolo import is_label_file
 
-MAX_SAMPLES = 10_000
+MAX_SAMPLES = 100_000
 TABLES = (".csv", ".tsv", ".txt")
 WHAT_TO_GIVE = "give a folder with a subfolder for each class, a CSV, or an annotation tool's export"
 
@@ -73,11 +73,9 @@ def read_labelled(source: str | Path, boxes: str | None = None, *, limit: int | 
     return listing
 
 
-def read_unlabelled(
-    sources: Sequence[str | Path], boxes: str | None = None, *, limit: int | None = MAX_SAMPLES
-) -> Listing:
+def read_unlabelled(sources: Sequence[str | Path], boxes: str | None = None) -> Listing:
     """The samples of image files, folders, tables and annotation files, with no labels and no classes."""
-    whole = Reading(False, _box_form(boxes), limit)
+    whole = Reading(False, _box_form(boxes), limit=None)
     for source in sources:
         path, reading = Path(source).expanduser(), replace(whole, rows=[], bare=[])
         with _readable():

@@ -21,15 +21,16 @@ def predicted(scores: NDArray, exclusive: bool) -> NDArray:
 
 def prediction_table(
     samples: Sequence[Sample],
+    boxed: bool,
     classes: Sequence[str],
     scores: NDArray,
     exclusive: bool,
     labels: NDArray | None = None,
     probabilities: NDArray | None = None,
 ) -> pd.DataFrame:
-    """A row for each sample: its true `labels` if given, the prediction, and each class's score and probability."""
+    """A row for each sample: its box if `boxed`, any true `labels`, the prediction, and scores and probabilities."""
     columns: dict[str, object] = {"path": [sample.id for sample in samples]}
-    if any(sample.box for sample in samples):
+    if boxed:
         for place, edge in enumerate(Box._fields):
             edges = [_as_given(float(sample.box[place])) if sample.box else "" for sample in samples]
             columns[edge] = pd.Series(edges, dtype=object)

@@ -3,6 +3,7 @@
 import base64
 import io
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -10,10 +11,13 @@ import pandas as pd
 
 from replicate.datasets.dataset import Dataset, Depth, Sample
 from replicate.datasets.images import open_image
+from replicate.datasets.regions import check_samples
 from replicate.evaluation.metrics import per_class
 from replicate.experiments.methods import METHODS, main_method, method_named
-from replicate.experiments.records import MEASURE_TITLES, Record
-from replicate.experiments.settings import notes_on
+from replicate.experiments.profiles import PROFILES
+from replicate.experiments.records import MEASURE_TITLES, Record, load_record
+from replicate.experiments.runner import summarise
+from replicate.experiments.settings import make_experiment, notes_on
 from replicate.features.sizes import grow
 from replicate.photos.predictions import named_labels, predicted, prediction_table
 from replicate.reporting.names import in_prose, label
@@ -38,6 +42,17 @@ def check_destination(folder: str | Path) -> None:
     """Refuse a folder that holds any file of an earlier report."""
     for name in FILES:
         check_new(user_path(folder) / name)
+
+
+def check_rerun(folder: str | Path, dataset: Dataset, **settings: Any) -> None:
+    """The same for a notebook, which is run again and again: the report of this data and these settings may stay."""
+    if all((user_path(folder) / name).exists() for name in ("report.html", "run.json")):
+        earlier, experiment = load_record(folder).run, make_experiment(dataset, **settings)
+        used = dataset.limited_to(experiment.subset)
+        data = summarise(used, check_samples(used.samples, used.upright, used.depth))
+        if earlier.experiment.model_dump() == experiment.as_stored().model_dump() and earlier.data == data:
+            return
+    check_destination(folder)
 
 
 def score_table(record: Record) -> pd.DataFrame:
@@ -122,13 +137,14 @@ def _protocol(folds: int | None) -> str:
 def _settings(record: Record, dataset: Dataset) -> dict[str, str]:
     run, experiment = record.run, record.run.experiment
     thresholds = next((variant.thresholds for variant in experiment.codings() if variant.thresholds), ())
-    coded = (variant for variant in experiment.codings() if variant.row.coder in ("fisher", "function"))
+    coded = (variant for variant in experiment.codings() if variant.row.codes_descriptors)
     zooms = {zoom for variant in coded for zoom in experiment.scales_of(variant)}
     svm = "support vector machine (SVM)"
     classifier = (
         f"A least-squares {svm} for unequal classes" if experiment.classifier == "balanced" else f"The papers' {svm}"
     )
     return {
+        "Data": run.data.origin.path if run.data.origin else experiment.dataset,
         "Samples": f"{len(dataset.samples)} in {len(dataset.classes)} classes, {record.counts.test} of them tested",
         "Protocol": _protocol(run.data.folds),
         "Network": f"{run.network['architecture']}, layer {run.network['layer']}, on {run.network['device']}",
@@ -162,6 +178,8 @@ def write_report(record: Record, dataset: Dataset, folder: str | Path, method: s
     template = jinja2.Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8"), autoescape=True)
     page = template.render(
         **tables,
+        data_name=experiment.dataset,
+        is_thorough=experiment.backbone == PROFILES["thorough"]["backbone"],
         method=method,
         methods=record.methods,
         baseline=_baseline(record),
@@ -180,7 +198,8 @@ def write_report(record: Record, dataset: Dataset, folder: str | Path, method: s
     scores, labels = record.scores(method)[0], record.arrays["1/labels"]
     texts = {"report.html": page}
     order = sorted(range(len(samples)), key=lambda row: (samples[row].id, samples[row].box or ()))
-    predictions = prediction_table(samples, data.classes, scores, data.exclusive, labels).iloc[order]
+    boxed = any(sample.box for sample in samples)
+    predictions = prediction_table(samples, boxed, data.classes, scores, data.exclusive, labels).iloc[order]
     texts["predictions.csv"] = as_csv(predictions.reset_index(drop=True), digits=4)
     for name, table in tables.items():
         texts |= {f"{name}.csv": as_csv(table), f"{name}.tex": as_latex(table, TABLES[name], f"tab:{name}")}

@@ -16,6 +16,9 @@ def plan_draws(
     store: FeatureStore, train: Sequence[int], view: View, scales: Sequence[float], vocabulary: Vocabulary
 ) -> dict[int, Draw]:
     """Each of some training samples gives descriptors from one zoom, drawn in proportion to how many that zoom has."""
+    asked = tuple(train), view, tuple(scales), vocabulary
+    if asked in store.draws:  # a run asks when it is planned, and again when it is fitted
+        return store.draws[asked]
     seed = store.experiment.seed + vocabulary.seed
     chosen = np.sort(np.random.default_rng(seed).permutation(train)[: vocabulary.images]).tolist()
     draws = {}
@@ -29,6 +32,7 @@ def plan_draws(
             draws[sample] = Draw(view, (scales[index],), vocabulary.before_relu, tuple(rows.tolist()))
     if not draws:
         raise ReplicateError("no training crop is large enough to give a descriptor: use larger scales")
+    store.draws[asked] = draws
     return draws
 
 
