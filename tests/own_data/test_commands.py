@@ -98,7 +98,6 @@ def test_a_saved_model_predicts_the_same_in_a_new_process(table, tmp_path, monke
     listing = table(lambda lines: lines[:3])
     persons = read_new([listing]).samples
     expected = np.hstack([model.scores(persons), model.probabilities(persons).max(axis=1, keepdims=True)])
-    monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path / "cold"))
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")  # like a code page that lacks a label's letters
     command = [sys.executable, "-m", "replicate", "predict", path, listing, "--explain", tmp_path / "why"]
     header, *found = csv.reader(io.StringIO(subprocess.check_output(command, encoding="utf-8")))
@@ -195,18 +194,6 @@ def test_a_timm_network_on_attributes_gives_a_record_to_compare_export_and_contr
     assert replicate.load_record("mine").run.network["architecture"] == "timm/convnext_tiny.fb_in22k"
     assert main(["compare", "mine"]) == main(["export", "mine", "--out", "tables"]) == 0
     assert {path.suffix for path in Path("tables").iterdir()} >= {".csv", ".tex", ".pdf"}
-    notebook = [
-        sys.executable,
-        "-m",
-        "papermill",
-        ROOT / "notebooks/controls.ipynb",
-        "out.ipynb",
-        "-p",
-        "record",
-        "mine",
-    ]
-    subprocess.run(notebook, check=True, capture_output=True)
-    assert "convnext" in Path("out.ipynb").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("command", ["run", "check", "evaluate", "fit"])

@@ -113,7 +113,9 @@ def test_the_explanation_points_at_the_half_that_shows_the_class(folder):
     ],
 )
 def test_contributions_sum_to_the_score_of_any_variant(table, folder, zf5_file, variant):
-    model = replicate.fit(table(), backbone=str(zf5_file), scales=(0.3, 0.4), variants={"mine": variant})
+    views = {"area_view": {"side": 96}, "fc_view": {"side": 96}}
+    few = table(lambda lines: lines[::3])  # the heading, and two persons of each class
+    model = replicate.fit(few, backbone=str(zf5_file), scales=(0.3, 0.4), variants={"mine": variant}, **views)
     person = (folder / "café/café 0.png", (40, 5, 140, 95))
     found = explain(model, person, "café")
     placed = sum(shares.sum() for shares in found.maps.values())
