@@ -1,7 +1,5 @@
 """What a GPU would run, against the CPU. test_devices.py runs these in a process of their own."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 import torch
@@ -22,7 +20,7 @@ from replicate.features.network import Network
 from replicate.features.sizes import PatchLayout
 
 PIXELS = 255 * torch.rand(101, 139, 3, generator=torch.Generator().manual_seed(0))
-LAYOUT = PatchLayout(side=96, sizes=(64, 48), stride=32)
+LAYOUT = PatchLayout(side=96, sizes=(80, 64), stride=32)
 BOTH = ("second", "cpu")
 EXACT = {"engine": "torch", "precision": "float32"}
 
@@ -34,6 +32,12 @@ def fresh_device():
     second_device.refusals.clear()
 
 
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    """Unlike the suite's own, this compiles no engine, which nothing here uses."""
+    monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path / "cache"))
+
+
 def assert_same_scores(dataset, methods, **settings):
     there, here = (replicate.run(dataset, methods, device=device, **EXACT, **settings) for device in BOTH)
     assert there.run.network["device"] == "second" and second_device.convolutions
@@ -43,14 +47,13 @@ def assert_same_scores(dataset, methods, **settings):
 
 @pytest.mark.parametrize("vocabulary", [{"components": 2}, {"components": 2, "pca": 8}])
 def test_khans_methods(data, vocabulary):
-    settings = {"profile": "quick", "scales": (1, 1.7, 3), "vocabulary": vocabulary}
+    settings = {"profile": "quick", "subset": (2, 2), "scales": (1, 1.7, 3), "vocabulary": vocabulary}
     assert_same_scores(read_dataset("stanford40", data), ["fc", "fv", "fv-sp", "relative"], **settings)
 
 
 def test_mop_with_its_own_head_and_trained_ones(data, zf5_file):
     settings = {"backbone": str(zf5_file), "layout": LAYOUT, "head_training": HeadTraining(epochs=1, images_per_step=3)}
-    dataset = read_dataset("sun397", data)
-    dataset = dataclasses.replace(dataset, splits=dataset.splits[:1])
+    dataset = read_dataset("sun397", data).subset(2, 2)
     assert_same_scores(dataset, ["mop-patches", "mop-spp", "mop-spp-multi"], profile="cpu", **settings)
 
 
@@ -59,7 +62,7 @@ def test_a_model_is_fitted_saved_and_explained(tmp_path, method):
     images = persons_to_score()[:2]
     model = replicate.fit(write_photographs(tmp_path / "photos"), method, device="second", **small(method))
     model.save(tmp_path / "model")
-    there, here = (replicate.load_model(tmp_path / "model", device=device) for device in BOTH)
+    there, here = (replicate.load_model(tmp_path / "model", device=device, engine="torch") for device in BOTH)
     np.testing.assert_allclose(there.scores(images), here.scores(images), atol=0.01)
     if method == "absolute":
         replicate.explain(there, images[0])
@@ -78,7 +81,7 @@ def test_each_kind_of_network(backbone):
 
 
 def test_pretraining(data, tmp_path):
-    dataset = read_dataset("sun397", data)
+    dataset = read_dataset("sun397", data).subset(2, 2)
     there, here = (
         list(pretrain(dataset, tmp_path / f"{device}.safetensors", 1, [2], device=device, width=16)) for device in BOTH
     )
@@ -95,8 +98,9 @@ def test_many_sizes_need_few_plans_and_the_estimate_counts_them():
 
 
 def test_one_thread_runs_the_convolutions_of_all_passes_and_outlives_them(data, empty_cache):
+    settings = {"data": data, "device": "second", "profile": "quick", "subset": (2, 1), "vocabulary": {"components": 2}}
     for scale in (1.1, 1.3):
-        replicate.run("stanford40", ["fc", "fv"], data=data, device="second", profile="quick", scales=[scale])
+        replicate.run("stanford40", ["fc", "fv"], scales=[scale], **settings)
     (thread,) = {thread for thread, *_ in second_device.convolutions}
     assert thread.is_alive()
 

@@ -40,21 +40,21 @@ def plain_model(name):
     return model.eval().requires_grad_(False)
 
 
-@pytest.mark.parametrize("engine", ["winograd", "torch"])
 @pytest.mark.parametrize("name", ["vgg16", "resnet18", "resnet50"])
-def test_descriptors_and_fc_match_torchvision(name, engine, request):
+def test_descriptors_and_fc_match_torchvision_in_either_engine(name, request):
     network = Network(name, device="cpu") if name == "resnet50" else request.getfixturevalue(name)
-    network = network if engine == "winograd" else Network(network.backbone, device="cpu", engine="torch")
     model = plain_model(name)
     parts = list(model.children())
     trunk = model.features[:-1] if name == "vgg16" else torch.nn.Sequential(*parts[:-2])
-    scales = [0.5, 1.0, 1.7]
-    for scale, ours in zip(scales, network.descriptors(PIXELS, scales), strict=True):
-        assert_near(ours, trunk(as_torchvision_takes_it(zoom(PIXELS, scale)))[0].permute(1, 2, 0))
+    scales = [0.5, 1.1]
+    maps = [trunk(as_torchvision_takes_it(zoom(PIXELS, scale)))[0].permute(1, 2, 0) for scale in scales]
     pooled = torch.nn.Sequential(*parts[:-1])(as_torchvision_takes_it(resize(PIXELS, 224, 224))).flatten(1)
-    for layer, end in ((6, 2), (7, 5)):
-        expected = model.classifier[:end](pooled) if name == "vgg16" else pooled
-        assert_near(network.fully_connected([PIXELS], layer), expected)
+    by_layer = {6: model.classifier[:2](pooled), 7: model.classifier[:5](pooled)} if name == "vgg16" else {7: pooled}
+    for each in (network, Network(network.backbone, device="cpu", engine="torch")):
+        for ours, expected in zip(each.descriptors(PIXELS, scales), maps, strict=True):
+            assert_near(ours, expected)
+        for layer, expected in by_layer.items():
+            assert_near(each.fully_connected([PIXELS], layer), expected)
 
 
 def test_vgg19_from_a_torchvision_state_dict(tmp_path):

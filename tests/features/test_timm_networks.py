@@ -122,7 +122,7 @@ def test_a_transformer_that_was_fine_tuned_at_another_size_keeps_its_positions(s
 def test_cells_are_exact_for_every_side(name, layer, saved):
     network = Network(saved(name)[1], layer, "cpu")
     backbone, height = network.backbone, network.backbone.shape.smallest_side
-    for side in range(1, 100):
+    for side in range(1, height + 2 * backbone.geometry.stride + 1):  # the rule repeats with each stride
         (cells,) = network.maps([torch.zeros(height, side, 3)])
         assert cells.shape == (1, backbone.shape.cells(side), backbone.channels)
     if height > 1:
