@@ -97,7 +97,7 @@ def test_reproduce_compares_and_refuses_other_data(data, tmp_path, capsys, passe
 
 
 def test_the_cache_shows_its_size_and_clears_nothing_but_its_own(data, tmp_path, empty_cache, capsys):
-    assert main(command(data, tmp_path / "out", "--methods", "fv")) == 0
+    assert main(command(data, tmp_path / "out", "--methods", "fc", "--set", "fc_view.side=32")) == 0
     mine = [empty_cache.parent / "thesis.txt", empty_cache.parent / "maps/holiday.png"]
     for path in mine:
         path.parent.mkdir(exist_ok=True)
