@@ -2,7 +2,6 @@
 
 import functools
 import json
-from collections.abc import Iterable
 from typing import Any, Protocol
 
 from replicate.coding.scale_coding import THRESHOLDS
@@ -144,7 +143,7 @@ def _papers_network(run: Scoped) -> str:
 
 def _uses_its_zooms(experiment: Experiment) -> bool:
     """A one-pass method does not, and nor does a variant that has other zooms of its own."""
-    coded = [variant for variant in experiment.codings() if variant.row.coder in ("fisher", "function")]
+    coded = [variant for variant in experiment.codings() if variant.row.codes_descriptors]
     return any(experiment.scales_of(variant) == experiment.scales for variant in coded if not variant.row.scales)
 
 
@@ -195,11 +194,6 @@ def _assignments(settings: dict[str, Any], usual: dict[str, Any]) -> list[str]:
         elif value != usual[name]:
             found.append(f"{name}={','.join(map(str, value)) if isinstance(value, list) else value}")
     return found
-
-
-def scopes(records: Iterable[Record]) -> str:
-    """The `short_scope` of each of several records, as one sentence of a caption."""
-    return "; ".join(dict.fromkeys(short_scope(record.run) for record in records)) + "."
 
 
 def caption(record: Record, text: str) -> str:

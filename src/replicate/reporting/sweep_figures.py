@@ -1,10 +1,7 @@
 """The sweeps of `experiments/sweeps.py`, each drawn whole."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from replicate.evaluation.bootstrap import Interval
 from replicate.experiments.records import Record
@@ -15,7 +12,7 @@ from replicate.reporting.missing import no_sweep
 from replicate.reporting.names import in_prose, in_words, label
 from replicate.reporting.results import gain_or_estimate
 from replicate.reporting.scope import caption
-from replicate.reporting.sentences import capitalised, listed
+from replicate.reporting.sentences import listed
 from replicate.reporting.tables import GAIN, make_table, naming_methods, number
 
 CODINGS = ("absolute", "relative")
@@ -119,14 +116,13 @@ def cost_figure(record: Record) -> Plot | Missing:
     costs = 100 * np.cumsum(np.square(zooms)) / np.square(record.run.experiment.scales).sum()
     level = record.run.metrics["absolute"].map
     figure, (axes,) = panels(3.3)
-    alts, remarks = [], []
+    alts = []
     for method in ("fv", "fv-equal", "absolute"):
         variants = numbered(record, f"{method}-to-")
         kept = [zooms.index(zoom) for zoom in variants]
         distances = [gain_or_estimate(record, name, "absolute") for name in variants.values()]
         scores = [Interval(*np.add(distance, level)) for distance in distances]
         alts.append(curve(axes, costs[kept], scores, colour(method), label(method)))
-        remarks += _first_close(method, list(variants), costs[kept], distances)
     axes.axhline(level, color=GREY, linewidth=0.8, label="Absolute coding, on the run's own zooms")
     axes.set(xscale="log", xlabel="Cost, in percent of the run's own zooms", ylabel="mAP")
     axes.xaxis.set_major_formatter("{x:g}")
@@ -138,16 +134,4 @@ def cost_figure(record: Record) -> Plot | Missing:
     top.minorticks_off()
     top.set_xlabel("Largest zoom kept")
     text = f"mAP with the zooms from {zooms[0]:g} up. {_intervals(record, ' of the distance to the grey line')}"
-    return figure.described(caption(record, text), f"mAP by cost. {' '.join(alts)}", " ".join(remarks))
-
-
-def _first_close(method: str, zooms: Sequence[float], costs: NDArray, distances: Sequence[Interval]) -> list[str]:
-    """A sentence on the cheapest point within 1 mAP of the line, if there is one."""
-    for zoom, cost, distance in zip(zooms, costs, distances, strict=True):
-        if distance.estimate > -1:
-            share = f"{cost:.1f}" if cost < 10 else f"{cost:.0f}"
-            return [
-                f"{capitalised(in_prose(method))} needs the zooms up to {zoom:g}, at {share}% of the cost, "
-                "to come within a point of the grey line."
-            ]
-    return []
+    return figure.described(caption(record, text), f"mAP by cost. {' '.join(alts)}")
