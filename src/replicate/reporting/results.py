@@ -248,8 +248,8 @@ def describe_run(record: Record) -> str:
     run = record.run
     text = (
         f"{scope(run)} Run on {run.date} from commit `{(run.commit or 'unknown')[:10]}` with seed {run.seed}, on "
-        f"{machine(run.hardware)}, with the {run.network['engine']} engine. It took "
-        f"{run.seconds['total'] / 60:.0f} minutes, not counting what was already in the cache."
+        f"{machine(run.hardware)}, with the {run.network['engine']} engine. Its steps took "
+        f"{run.seconds['total'] / 60:.0f} minutes in all, not counting what was already in the cache."
     )
     if not is_ours(record) and (settings := other_settings(run)):
         text += f" These settings differ from the papers' protocol: {', '.join(f'`{each}`' for each in settings)}."
