@@ -1,5 +1,7 @@
 """The `replicate` command. The functions in `commands/` give its options and do the work."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -47,6 +49,7 @@ def _output_in_utf8() -> Iterator[None]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    atexit.register(gc.freeze)  # or Python's last search for garbage goes through all of torch, for up to a second
     try:
         command, arguments, _ = _app().parse_args(argv, exit_on_error=False, print_error=False)
         with _output_in_utf8():

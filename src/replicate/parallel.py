@@ -1,5 +1,6 @@
 """Work over samples on threads, with progress. The kernel, torch and NumPy all release the GIL."""
 
+import functools
 import os
 import sys
 import threading
@@ -9,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
 from replicate.interrupts import stop_on
@@ -29,6 +30,12 @@ def threads() -> int:
     return torch.get_num_threads()
 
 
+@functools.lru_cache(maxsize=1)
+def _libraries(modules_imported: int) -> ThreadpoolController:
+    """The libraries that have threads. They are slow to find, and only an import can add one."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def _one_core_a_thread() -> Iterator[None]:
     import torch
@@ -37,7 +44,7 @@ def _one_core_a_thread() -> Iterator[None]:
     with _lock:
         if not _pools:
             _undo_limits.callback(torch.set_num_threads, torch.get_num_threads())
-            _undo_limits.enter_context(threadpool_limits(1))
+            _undo_limits.enter_context(_libraries(len(sys.modules)).limit(limits=1))
             torch.set_num_threads(1)
         _pools += 1
     try:

@@ -1,6 +1,7 @@
 """A coder says which features it needs, is fitted on training samples, and gives its codings' vectors."""
 
 from collections.abc import Sequence
+from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from replicate.experiments.store import FeatureStore, Wanted
 from replicate.experiments.vectors import Coding
 from replicate.features.network import Network
 from replicate.parallel import each, threads
+
+SAMPLES_A_TASK = 8  # handing one to a thread may take longer than coding it
 
 
 class Fitting(NamedTuple):
@@ -59,13 +62,14 @@ class Coder:
         first = self.sample_vectors(store, codings, samples[0])
         arrays = [np.empty((len(samples), len(vector)), np.float32) for vector in first]
 
-        def fill(row: int) -> None:
-            vectors = self.sample_vectors(store, codings, samples[row]) if row else first
-            for array, vector in zip(arrays, vectors, strict=True):
-                array[row] = vector
+        def fill(rows: Sequence[int]) -> None:
+            for row in rows:
+                vectors = self.sample_vectors(store, codings, samples[row]) if row else first
+                for array, vector in zip(arrays, vectors, strict=True):
+                    array[row] = vector
 
         users_code = any(coding.variant.own for coding in codings)  # which need not be safe on threads
-        each(fill, range(len(samples)), "Coding", 1 if users_code else threads())
+        each(fill, list(batched(range(len(samples)), SAMPLES_A_TASK)), "Coding", 1 if users_code else threads())
         return arrays
 
     def arrays(self) -> Arrays:
