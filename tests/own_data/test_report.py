@@ -28,7 +28,7 @@ def test_methods_are_named_in_words_and_the_finding_follows_the_interval(gain, w
     page = BeautifulSoup((tmp_path / "out/report.html").read_text(encoding="utf-8"), "html.parser")
     text = " ".join(page.get_text().split())
     assert words in text and "Scale-invariant coding (fv): one Fisher vector" in text
-    assert "“photos”" in page.h1.text and "--profile thorough" in text and "fit PHOTOS --method fv" in text
+    assert "“photos”" in page.h1.text and "--profile thorough" in text and "replicate fit, with --method fv" in text
     assert "VLAD" not in text  # no method here needs that term
 
 
