@@ -1,15 +1,16 @@
 """Drawings of the task and the method. They hold no result, and need no network."""
 
+from collections.abc import Sequence
+
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.patches import Ellipse, FancyBboxPatch, Rectangle
+from matplotlib.patches import FancyBboxPatch, Rectangle
 from matplotlib.typing import ColorType
 from PIL import Image
 
-from replicate.datasets.examples import person, photograph, photographer
-from replicate.features.sizes import grow
-from replicate.reporting.display import BLUE, GREY, ORANGE, SKY, WIDTH, Plot, panels
-from replicate.reporting.scale_figures import GROUP_NAMES, group_colours, outline
+from replicate.datasets.examples import photograph, photographer
+from replicate.reporting.display import GREY, ORANGE, WIDTH, Plot, panels
 
 ACTIONS = (
     "using a computer",
@@ -20,8 +21,21 @@ ACTIONS = (
     "running",
     "walking",
 )
+GROUP_NAMES = ("small", "medium", "large")
 PATCHES_ACROSS = (2, 4, 6)  # at the three zooms that are drawn
 INK = "#222222"
+
+
+def group_colours(count: int) -> list[tuple[float, float, float]]:
+    """From dark for the small zooms to light for the large."""
+    return list(matplotlib.colormaps["viridis"](np.linspace(0.1, 0.95, count))[:, :3])
+
+
+def outline(axes: Axes, edges: Sequence[float], colour: object, **style: object) -> None:
+    """Draw a box, given as left, top, right and bottom, on an image shown with `imshow`."""
+    left, top, right, bottom = edges
+    options: dict = {"fill": False, "edgecolor": colour, "linewidth": 2} | style
+    axes.add_patch(Rectangle((left - 0.5, top - 0.5), right - left, bottom - top, **options))
 
 
 def task_picture() -> Plot:
@@ -77,80 +91,6 @@ def idea_picture() -> Plot:
         f"An astronaut at three sizes, cut into {counts[0]}, {counts[1]} and {counts[2]} equal patches. On the left "
         "their dots are mixed in one bag, where the largest zoom's are the majority. On the right each zoom has a bag.",
     )
-
-
-def pipeline_picture() -> Plot:
-    """The six steps from a box to a score for each class (Khan et al., section 4)."""
-    steps = {
-        "1. Crop": (_draw_crop, "the person's box,\ngrown by half"),
-        "2. Zoom": (_draw_zooms, "the same crop\nat many sizes"),
-        "3. Describe": (_draw_maps, "a network gives a\ndescriptor for each patch"),
-        "4. Code": (_draw_vocabulary, "each is compared\nwith a vocabulary"),
-        "5. Pool": (_draw_vector, "the codes are added\ninto one vector"),
-        "6. Classify": (_draw_scores, "a linear classifier\nscores each class"),
-    }
-    figure, axes = panels(5.2, 2, 3, subplot_kw={"xticks": [], "yticks": [], "box_aspect": 0.8})
-    for panel, (title, (draw, words)) in zip(axes, steps.items(), strict=True):
-        draw(panel)
-        panel.set(xlim=(0, 1.25), ylim=(0, 1))
-        panel.set_title(title, size=12, weight="bold")
-        panel.set_xlabel(words, size=11)
-        panel.spines[:].set_visible(False)
-    return figure.described(
-        "The pipeline, as a sketch. Scale coding changes step 5 alone.",
-        "Six panels: a person in a box and a larger crop; the crop at three sizes; a grid of descriptors for each "
-        "size; the descriptors as points among three ellipses; one long vector; and a bar for each class's score.",
-    )
-
-
-def _draw_crop(axes: Axes) -> None:
-    image, box = person()
-    axes.imshow(image, extent=(0.125, 1.125, 0, 1))
-    for edges, colour, dashes in ((box, ORANGE, "-"), (grow(box, image.size), SKY, "--")):
-        left, top, right, bottom = np.divide(edges, image.width)
-        corner = (0.125 + left, 1 - bottom)
-        axes.add_patch(Rectangle(corner, right - left, bottom - top, fill=False, color=colour, lw=2.5, ls=dashes))
-
-
-def _three_squares() -> list[tuple[float, float, float, int, ColorType]]:
-    """The left, bottom, side, patches across and colour of each zoom in the pipeline's small panels."""
-    places = zip((0.02, 0.24, 0.65), PATCHES_ACROSS, group_colours(3), strict=True)
-    return [(left, 0.2, 0.095 * across, across, colour) for left, across, colour in places]
-
-
-def _draw_zooms(axes: Axes) -> None:
-    image, box = person()
-    for left, bottom, side, _, _ in _three_squares():
-        axes.imshow(image.crop(grow(box, image.size)), extent=(left, left + side, bottom, bottom + side))
-
-
-def _draw_maps(axes: Axes) -> None:
-    for left, bottom, side, across, colour in _three_squares():
-        centres = side * (np.arange(across) + 0.5) / across
-        x, y = np.meshgrid(left + centres, bottom + centres)
-        axes.scatter(x, y, color=colour, s=40, edgecolors=INK, linewidths=0.3)
-        axes.add_patch(Rectangle((left, bottom), side, side, fill=False, edgecolor=GREY))
-
-
-def _draw_vocabulary(axes: Axes) -> None:
-    rng, words = np.random.default_rng(0), np.array([(0.28, 0.68), (0.62, 0.25), (0.97, 0.68)])
-    colours = np.repeat(group_colours(3), np.square(PATCHES_ACROSS), axis=0)[::-1]
-    points = words[np.arange(len(colours)) % 3] + rng.normal(0, 0.085, (len(colours), 2))
-    axes.scatter(points[:, 0], points[:, 1], c=colours, s=24, edgecolors=INK, linewidths=0.3)
-    for word in words:
-        axes.add_patch(Ellipse(word, 0.5, 0.44, fill=False, edgecolor=GREY, linewidth=1.5))
-
-
-def _draw_vector(axes: Axes) -> None:
-    entries = np.random.default_rng(1).uniform(-0.3, 0.3, 20)
-    axes.bar(np.linspace(0.1, 1.15, len(entries)), entries, 0.045, bottom=0.5, color=BLUE, linewidth=0)
-    axes.hlines(0.5, 0.05, 1.2, color=INK, linewidth=1)
-
-
-def _draw_scores(axes: Axes) -> None:
-    for height, action, score in ((0.7, "posing", 1.0), (0.4, "reading", 0.35), (0.1, "running", 0.15)):
-        axes.barh(height, score, 0.1, left=0.12, color=ORANGE if score == 1 else GREY)
-        axes.text(0.12, height + 0.08, action, size=11)
 
 
 def _canvas(height: float) -> tuple[Plot, Axes]:
