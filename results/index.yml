@@ -491,18 +491,3 @@ results:
     minutes: 21
     gigabytes: 0.3
     settings: {profile: cpu, methods: [mop-patches]}
-
-  controlled-seeds:
-    about: Both generated tasks, at ten seeds that played no part in their design.
-    kind: seeds
-    minutes: 1.4
-    gigabytes: 0.69
-    settings:
-      seeds: [10, 11, 12, 13, 14, 15, 16, 17, 18, 19]
-      tasks:
-        image:
-          <<: &small-network {profile: cpu, backbone: resnet18, layer: stride16}
-          methods: [fv, fv-equal, absolute]
-          scales: [0.5, 1.5, 2.0, 2.5]
-          keep: descriptors
-        box: {<<: *small-network, methods: [fv, absolute, relative], growth: 8}

@@ -5,7 +5,6 @@ import pytest
 from miniatures import annotation
 from replicate import ReplicateError
 from replicate.datasets import find_dataset, read_dataset
-from replicate.datasets.controlled import controlled_task
 from replicate.datasets.dataset import Box, Counts
 
 
@@ -66,9 +65,3 @@ def test_the_data_root_may_come_from_the_environment(data, tmp_path, monkeypatch
     assert find_dataset("sun397") is None and find_dataset("sun397", tmp_path) is None
     monkeypatch.setenv("REPLICATE_DATA", str(data))
     assert find_dataset("sun397").counts.classes == 3
-
-
-def test_the_controlled_task_is_balanced_and_repeatable():
-    first, second = (controlled_task("box", train=3, test=2) for _ in range(2))
-    assert first.samples == second.samples and first.official is None
-    assert (first.labels > 0).sum(axis=0).tolist() == [5, 5, 5]

@@ -10,7 +10,7 @@ import yaml
 from replicate.experiments.records import Record
 
 FILE_NAME = "index.yml"
-Kind = Literal["run", "curve", "pyramids", "invariance", "boxes", "pretraining", "costs", "statistics", "seeds"]
+Kind = Literal["run", "curve", "pyramids", "invariance", "boxes", "pretraining", "costs", "statistics"]
 
 
 class Result(pydantic.BaseModel, extra="forbid", frozen=True):
@@ -19,7 +19,7 @@ class Result(pydantic.BaseModel, extra="forbid", frozen=True):
     name: str
     about: str
     kind: Kind = "run"
-    data: str | None = None
+    data: str
     sample: str | None = None
     settings: dict[str, Any] = {}
     precision: str = "auto"
@@ -33,7 +33,7 @@ class Result(pydantic.BaseModel, extra="forbid", frozen=True):
     @property
     def file_name(self) -> str:
         """Of its folder or its file."""
-        return self.name + {"run": "", "statistics": ".npz", "seeds": ".csv"}.get(self.kind, ".json")
+        return self.name + {"run": "", "statistics": ".npz"}.get(self.kind, ".json")
 
     def is_in(self, folder: Path) -> bool:
         """Whether it has been made there."""

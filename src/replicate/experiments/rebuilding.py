@@ -3,14 +3,12 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from replicate.datasets import find_dataset
 from replicate.datasets.benchmarks import BENCHMARKS
-from replicate.datasets.controlled import controlled_task
 from replicate.datasets.dataset import Dataset, Split
 from replicate.errors import ReplicateError
 from replicate.experiments import reproduction, runner
@@ -29,13 +27,10 @@ from replicate.experiments.studies.short_statistics import (
     measure_short_statistics,
     save_short_statistics,
 )
-from replicate.storage import replacing
 
 
-def data_for(result: Result, root: Path, ours: Path) -> Dataset | None:
+def data_for(result: Result, root: Path, ours: Path) -> Dataset:
     """The samples that a result was declared on, from a data root. The error says what is lacking there."""
-    if result.data is None:
-        return None
     benchmark = BENCHMARKS[result.data]
     dataset = find_dataset(result.data, root, need_images=False)
     if dataset is None:
@@ -68,12 +63,10 @@ class Rebuilder:
     scheduler: str | None = None
     new_vocabulary: bool = False
 
-    def make(self, result: Result, dataset: Dataset | None) -> None:
+    def make(self, result: Result, dataset: Dataset) -> None:
         """The result appears whole or not at all, and the cache keeps the work of one that was interrupted."""
         path, settings = self.out / result.file_name, result.settings
-        if dataset is None:
-            self._score_controlled_tasks(path, **settings)
-        elif result.kind == "run":
+        if result.kind == "run":
             record = self._run(result, dataset)
             (record.thinned(result.to_thin(record)) if result.thinned else record).save(path)
         elif result.kind == "curve":
@@ -98,16 +91,6 @@ class Rebuilder:
         experiment = make_experiment(dataset, **result.settings)
         return runner.run(experiment, dataset, None, self.device, engine, precision, self.scheduler, vocabularies)
 
-    def _score_controlled_tasks(self, path: Path, seeds: list[int], tasks: dict[Any, dict[str, Any]]) -> None:
-        rows = []
-        for name, settings in tasks.items():
-            for seed in seeds:
-                task = controlled_task(name, seed=seed)
-                metrics = runner.run(make_experiment(task, seed=seed, **settings), task, device=self.device).run.metrics
-                rows += [(name, seed, method, round(own.map, 2)) for method, own in metrics.items()]
-        with replacing(path) as partial:
-            pd.DataFrame(rows, columns=["task", "seed", "method", "map"]).to_csv(partial, index=False)
-
 
 def figures(result: Result, folder: Path) -> dict[str, float]:
     """The numbers of a result that is in `folder`, by name."""
@@ -117,9 +100,6 @@ def figures(result: Result, folder: Path) -> dict[str, float]:
     if result.kind in ("curve", "pyramids"):
         accuracies = load_curve(path).table()["accuracy"]
         return {f"accuracy of {name} at {size}": value for (name, size), value in accuracies.items()}
-    if result.kind == "seeds":
-        means = pd.read_csv(path).groupby(["task", "method"])["map"].mean()
-        return {f"mAP of {method} on {task}": value for (task, method), value in means.items()}
     if result.kind == "statistics":
         return {"mean size of a statistic": float(np.abs(load_short_statistics(path).statistics).mean())}
     content = json.loads(path.read_bytes())
