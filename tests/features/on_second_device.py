@@ -32,12 +32,6 @@ def fresh_device():
     second_device.refusals.clear()
 
 
-@pytest.fixture
-def empty_cache(tmp_path, monkeypatch):
-    """Unlike the suite's own, this compiles no engine, which nothing here uses."""
-    monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path / "cache"))
-
-
 def assert_same_scores(dataset, methods, **settings):
     there, here = (replicate.run(dataset, methods, device=device, **EXACT, **settings) for device in BOTH)
     assert there.run.network["device"] == "second" and second_device.convolutions
