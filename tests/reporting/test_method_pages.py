@@ -43,6 +43,7 @@ def test_equal_weights_and_small_zooms_beat_pooling():
 def test_absolute_coding_beats_pooling_and_groups_that_mix_the_zooms():
     page = execute("absolute")
     assert gain(page, "absolute", "pooled").low > 0 and gain(page, "absolute", "dealt").estimate > 0
+    assert min(page["gains"], key=page["gains"].get) == max(page["gains"])
 
 
 def test_a_pages_parameters_reach_its_score():
