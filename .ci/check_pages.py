@@ -18,6 +18,7 @@ from bs4 import BeautifulSoup
 from playwright.sync_api import BrowserContext, Locator, Page, sync_playwright
 
 PHONE, LAPTOP = 390, 1280
+TALLEST = 8000  # pixels: ten screens of a laptop
 SEARCHES = ("Figure 4", "Table 6", "confusion matrix", "mAP", "BibTeX")
 IN_PAGE = Path(__file__).with_name("page_faults.js").read_text("utf-8")
 # The theme's sidebars slide when the width changes, and the tables are fitted a frame behind them.
@@ -60,7 +61,10 @@ def faults_of(page: Page, path: Path) -> tuple[list[str], Size]:
         faults += [f"movable figure {number} {fault}" for fault in movement_faults(figure)]
     page.evaluate(FOLDS, False)
     words = page.locator("article.bd-article").inner_text().split()
-    return faults, Size(len(words), page.evaluate("document.documentElement.scrollHeight"))
+    size = Size(len(words), page.evaluate("document.documentElement.scrollHeight"))
+    if size.pixels > TALLEST:
+        faults.append(f"the page is over {TALLEST} pixels tall")
+    return faults, size
 
 
 def movement_faults(figure: Locator) -> Iterator[str]:

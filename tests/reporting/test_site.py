@@ -20,6 +20,7 @@ FAULTY_FIGURES = """
 <div class="movable-figure"></div>
 <div class="movable-figure" id="still" aria-label="Bars"></div>
 <div class="movable-figure" id="stuck" aria-label="Bars"></div>
+<div style="height: 8000px"></div>
 <script>
 const steps = [{method: "skip", label: "a"}, {method: "skip", label: "b"}];
 Plotly.newPlot("still", [{y: [1, 2]}]);
@@ -149,6 +150,7 @@ def test_the_page_check_finds_each_fault_and_no_other(site, capsys, monkeypatch)
         "movable figure 2 has no slider or button",
         "movable figure 3 does not move with slider 1",
         "movable figure 3 does not move with menu 1",
+        "the page is over 8000 pixels tall",
     ]
     assert len(faults) == len(expected), faults
     assert all(fault.startswith(f"book/faulty.html: {words}") for fault, words in zip(faults, expected, strict=True))
