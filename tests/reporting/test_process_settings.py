@@ -41,7 +41,7 @@ for path in files:
     importlib.import_module(f"replicate.{path.parent.name}.{path.stem}")
 from replicate.reporting import diagrams, display, export, parameters, sources
 parameters.check_parameters({"seed": 1}, seed=int)
-display.show(diagrams.task_picture())
+display.show(diagrams.idea_picture())
 export.export_record(sources.our_record("mit67-sample"), pathlib.Path(sys.argv[1]))
 changed = [name for name, value in settings().items() if value != before[name]]
 assert not changed, changed

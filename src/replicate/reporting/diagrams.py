@@ -1,4 +1,4 @@
-"""Drawings of the task and the method. They hold no result, and need no network."""
+"""Drawings of the method. They hold no result, and need no network."""
 
 from collections.abc import Sequence
 
@@ -9,18 +9,9 @@ from matplotlib.patches import FancyBboxPatch, Rectangle
 from matplotlib.typing import ColorType
 from PIL import Image
 
-from replicate.datasets.examples import photograph, photographer
-from replicate.reporting.display import GREY, ORANGE, WIDTH, Plot, panels
+from replicate.datasets.examples import photograph
+from replicate.reporting.display import GREY, WIDTH, Plot, panels
 
-ACTIONS = (
-    "using a computer",
-    "photographing",
-    "playing music",
-    "riding a bike",
-    "riding a horse",
-    "running",
-    "walking",
-)
 GROUP_NAMES = ("small", "medium", "large")
 PATCHES_ACROSS = (2, 4, 6)  # at the three zooms that are drawn
 INK = "#222222"
@@ -36,30 +27,6 @@ def outline(axes: Axes, edges: Sequence[float], colour: object, **style: object)
     left, top, right, bottom = edges
     options: dict = {"fill": False, "edgecolor": colour, "linewidth": 2} | style
     axes.add_patch(Rectangle((left - 0.5, top - 0.5), right - left, bottom - top, **options))
-
-
-def task_picture() -> Plot:
-    """Action recognition on one photograph: the person's box is given, and the action is asked for."""
-    image, box = photographer()
-    figure, (picture, question) = panels(3.1, 1, 2)
-    picture.imshow(image)
-    outline(picture, box, ORANGE, linewidth=3)
-    tag = {"facecolor": ORANGE, "edgecolor": "none", "pad": 2.5}
-    picture.text(box.left + 5, box.top - 10, "the box is given", color="black", size=11, bbox=tag)
-    question.text(0.02, 0.93, "What is this person doing?", size=13, weight="bold")
-    for row, action in enumerate(ACTIONS):
-        right, height = action == "photographing", 0.79 - 0.12 * row
-        question.plot(0.07, height, "o", markersize=11, color=ORANGE if right else "white", markeredgecolor=GREY)
-        question.text(0.15, height, action, size=12, va="center", weight="bold" if right else "normal")
-    question.set(xlim=(0, 1), ylim=(0, 1))
-    for panel in (picture, question):
-        panel.set_axis_off()
-    return figure.described(
-        "The task: given a photograph and a box around one person, name the action. These seven actions are those of "
-        "the Willow data set. The photograph, by Lav Varshney (CC0), is not one of Willow's.",
-        "A man bends over a camera on a tripod, with a box drawn around him. Beside him stands the question what he "
-        "is doing, with seven answers, of which photographing is marked.",
-    )
 
 
 def idea_picture() -> Plot:
