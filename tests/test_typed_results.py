@@ -100,12 +100,18 @@ def relative_coding():
     return [f"{min(leads):.1f} to {max(leads):.1f} points"]
 
 
+def scenes():
+    scores = published("sun397")["scores"]
+    return [f"the paper loses {scores['mop-patches'] - scores['mop-spp']:.1f} points"]
+
+
 # By page, functions that give the phrases which it must hold.
 CHECKED = {
     "README.md": [readme_findings, readme_speed],
     "book/departures.md": [departures],
     "book/photographs.md": [photographs],
     "notebooks/relative.ipynb": [relative_coding],
+    "notebooks/scenes15.ipynb": [scenes],
 }
 
 

@@ -24,11 +24,6 @@ def person() -> tuple[Image.Image, Box]:
     return photograph("astronaut", 256), Box(50, 10, 180, 170)
 
 
-def photographer() -> tuple[Image.Image, Box]:
-    """A man who looks through a camera on a tripod, at 512 x 512, with a box around him."""
-    return photograph("camera"), Box(4, 60, 335, 508)
-
-
 def example_photographs(folder: str | Path, each: int = 6) -> Path:
     """Fill a new folder with a subfolder for each of three classes: `each` random squares of one photograph."""
     rng = np.random.default_rng(0)
