@@ -23,10 +23,10 @@ def in_halves(dataset: Dataset) -> Dataset:
 
 def main() -> None:
     """`--samples` counts the persons of both halves."""
-    options = arguments(__doc__, samples=4000)
+    options = arguments(__doc__, samples=4000, backbone="one network, in place of both")
     dataset = in_halves(read_dataset("stanford40", options.data).subset(40, options.samples // 40))
     networks = {}
-    for backbone in TRANSFORMERS:
+    for backbone in [options.backbone] if options.backbone else TRANSFORMERS:
         maps = mean_precisions(dataset, backbone, "int16", "int8")
         loss = max(own["int16"] - own["int8"] for own in maps.values())
         networks[backbone] = {"scales": NETWORKS[backbone].get("scales"), "largest_loss": round(loss, 3), "map": maps}
