@@ -50,7 +50,7 @@ def readme_findings():
     whole, equal = (stanford.gain(f"{name}-tuned", "fv-tuned").estimate for name in ("relative", "fv-equal"))
     assert equal > whole / 2, "the README says that equal weights earn most of the gain"
     assert stanford.gain("fv", "fc").low < 0 < stanford.gain("fv", "fc-growth1.1").low, "it says that this depends"
-    modern, lean = (recorded(f"stanford40-{name}").score("best") for name in ("modern", "more-for-less"))
+    modern, lean = recorded("stanford40-modern").score("best"), recorded("stanford40-few-views").score("few-views")
     return [
         f"absolute coding gains {with_interval(absolute.ours)} and their relative coding",
         f"{with_interval(relative.ours)}, where they report {absolute.paper:+.1f} and {relative.paper:+.1f}",

@@ -32,8 +32,8 @@ document.addEventListener("DOMContentLoaded", () => {
     return [...numbered, ...words];
   }
 
-  // In the form of Sphinx's results, which it shows from the last to the first. A paper's own figure or table leads,
-  // then a heading with the query as it was typed ("mAP" and not "map"), and then that with the fewest other words.
+  // In the form of Sphinx's results, which it shows from the last to the first. A heading leads that has the query
+  // as it was typed ("mAP" and not "map"), then a paper's own figure or table, and then that with the fewest other words.
   function headingsWith(terms, query) {
     const { alltitles, docnames, filenames, titles } = Search._index;
     return Object.entries(alltitles)
@@ -41,8 +41,8 @@ document.addEventListener("DOMContentLoaded", () => {
       .filter(({ held }) => terms.every((term) => held.includes(term)))
       .sort(
         (one, other) =>
-          isNumbered(one.heading) - isNumbered(other.heading) ||
           one.heading.includes(query) - other.heading.includes(query) ||
+          isNumbered(one.heading) - isNumbered(other.heading) ||
           other.held.length - one.held.length,
       )
       .flatMap(({ heading, places }) =>
