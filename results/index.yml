@@ -292,6 +292,7 @@ results:
     about: The same with DINOv2-small.
     data: stanford40
     role: network
+    precision: int16
     minutes: 100
     gigabytes: 3.5
     settings: {<<: *three-zooms, backbone: dinov2-small}

@@ -5,11 +5,12 @@ import replicate
 from miniatures import persons_to_score, write_photographs
 from replicate import ReplicateError
 from replicate.datasets.examples import photograph
-from replicate.experiments.opening import precision_for, precision_like
+from replicate.experiments.opening import SAFE_IN_8_BITS, precision_for, precision_like
 from replicate.experiments.reproduction import reproduce
 from replicate.features.backbones import load_backbone
 from replicate.features.network import Network
 from replicate.features.pyramid import crop
+from replicate.reporting.benchmarks import benchmark
 
 PIXELS = crop(photograph("chelsea", 150))
 VNNI, AVX2, ARM = "+sse2,+avx2,+avx512bw,+avx512vnni", "+sse2,+avx2", "+neon"
@@ -64,6 +65,13 @@ def test_a_network_that_was_not_measured_is_rounded_only_on_request():
     assert precision_for("resnet18", "auto") == precision_for("resnet18", precision_like("auto")) == "float32"
     assert precision_for("resnet18", "int16") == "int16"
     assert precision_for("vgg16", "auto") == "16-bit"
+
+
+def test_only_the_networks_that_passed_take_8_bits_by_default():
+    measured = benchmark("eight-bits")["networks"]
+    assert set(SAFE_IN_8_BITS) == {name for name, found in measured.items() if found["largest_loss"] <= 0.1}
+    assert precision_for("dinov2-small", "auto") == "auto"
+    assert precision_for("dinov2-small", precision_like("auto")) == "16-bit"  # as an earlier model stores it
 
 
 @pytest.mark.parametrize(("engine", "precision"), [("winograd", "int16"), ("torch", "float16")])

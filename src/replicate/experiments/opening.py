@@ -21,7 +21,7 @@ from replicate.features.weights import file_digest, weights_file
 # Those whose mAP moves by at most 0.1 in 16 bits, by benchmarks/precision.py. Any other weights might move it more.
 SAFE_IN_16_BITS = ("vgg16", "dinov2-small", "timm/vit_base_patch14_dinov2.lvd142m")
 # Those that lose at most 0.1 more in 8 bits, by benchmarks/eight_bits.py.
-SAFE_IN_8_BITS: tuple[str, ...] = ()
+SAFE_IN_8_BITS = ("dinov2-small",)
 
 
 def precision_for(backbone: str, precision: str) -> str:
