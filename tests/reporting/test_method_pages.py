@@ -75,5 +75,5 @@ def test_an_idea_runs_with_the_given_settings_and_keeps_another_runs_record(tmp_
     execute("your_idea", out=out, settings=["scales=0.3,0.4"])["folder"].cleanup()
     saved = load_record(out).run.experiment
     assert saved.scales == (0.3, 0.4) and list(saved.variants) == ["fv", "absolute", "soft_groups", "gem"]
-    with pytest.raises(ReplicateError, match="another folder"):
+    with pytest.raises(ReplicateError, match="choose another name"):
         execute("your_idea", out=out, settings=["scales=0.3,0.5"])
