@@ -38,7 +38,6 @@ class Trial:
         persons = zip(relative, short.descriptors[:, kept], short.pixels[:, kept], strict=True)
         self.zooms = [Zooms(self.scales, *person) for person in persons]
         self.sampling = CachedSampling([short.labels], [short.ids])
-        self.scope = f"short vectors of {len(short.ids):,} of Stanford-40's training persons, from VGG-16"
 
     def vectors(self, weighting: WeightsOf) -> NDArray:
         """Each person's vector (n, d), from a function that gives weights (groups, M), or (M,) for one group."""
@@ -83,7 +82,7 @@ class Trial:
                 if {name, baseline} <= set(record.with_scores):
                     row["At full size"] = record.gain(name, baseline)
             rows.append(row)
-        caption = f"Live: {self.scope}."
+        caption = f"Live: short vectors of {len(self.labels):,} of Stanford-40's training persons, from VGG-16."
         if any("At full size" in row for row in rows):
             caption += " The full-size gain is recorded, and no edit changes it."
         return make_table(rows, caption, {"Gain": GAIN, "At full size": GAIN})
